@@ -1,0 +1,66 @@
+//! The formats that a [`Profile`] can be written in. Each is a pure function of the profile.
+#![forbid(unsafe_code)]
+
+mod json;
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use crate::{Error, ErrorKind, Profile};
+
+/// A format that a [`Profile`] can be written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// `.json`: the whole profile, which [`Profile::load`] reads.
+    Json,
+}
+
+/// Each file ending and its format. The first that fits is taken.
+const ENDINGS: &[(&str, Format)] = &[(".json", Format::Json)];
+
+impl Format {
+    /// The format that a file's ending, in any case, stands for.
+    ///
+    /// ```
+    /// use heapline::Format;
+    ///
+    /// assert_eq!(Format::from_path("run.JSON".as_ref()), Ok(Format::Json));
+    /// assert!(Format::from_path("run.svg".as_ref()).is_err());
+    /// ```
+    pub fn from_path(path: &Path) -> Result<Format, Error> {
+        let name = path.to_string_lossy().to_ascii_lowercase();
+        let cause = match ENDINGS.iter().find(|(ending, _)| name.ends_with(ending)) {
+            Some(&(_, format)) => return Ok(format),
+            None => {
+                let endings: Vec<_> = ENDINGS.iter().map(|&(ending, _)| ending).collect();
+                format!("its ending names no format; use {}", endings.join(", "))
+            }
+        };
+        let message = format!("cannot write {}: {cause}", path.display());
+        Err(Error::new(ErrorKind::Setting, message))
+    }
+}
+
+impl Profile {
+    /// Writes the profile to `out`, which needs no buffer of its own.
+    ///
+    /// ```
+    /// # let profile = heapline::Profile::default();
+    /// let mut body = Vec::new();
+    /// profile.write(heapline::Format::Json, &mut body)?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn write(&self, format: Format, mut out: impl Write) -> io::Result<()> {
+        write_buffered(self, format, &mut out)
+    }
+}
+
+/// Not generic, so that the writers are compiled once.
+fn write_buffered(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    match format {
+        Format::Json => json::write(profile, &mut out)?,
+    }
+    out.flush()
+}
