@@ -2,10 +2,15 @@
 
 mod error;
 mod input;
+#[allow(dead_code, unused_imports, reason = "the poller is yet to call these")]
+mod os;
 mod output;
 pub mod profile;
 mod report;
+mod timeline;
 
 pub use error::{Error, ErrorKind};
 pub use profile::{Bytes, Profile, Stacks, Stats, Thresholds};
 pub use report::Format;
+pub use timeline::allocator::{AllocatorStats, Glibc};
+pub use timeline::gpu::{Gpus, assert_no_vram_growth, gpus};

@@ -1,0 +1,3 @@
+//! Everything that differs between platforms.
+
+pub(crate) mod memory;

@@ -1,0 +1,22 @@
+//! The reader of a build without the `gpu` feature.
+
+use super::Gpus;
+use crate::profile::Gpu;
+use crate::{Error, ErrorKind};
+
+/// Reads no GPU.
+pub(crate) struct GpuReader;
+
+impl GpuReader {
+    pub(crate) fn open(choice: &Gpus) -> Result<Self, Error> {
+        let reason = "heapline was built without its `gpu` feature: turn it on in Cargo.toml";
+        match choice {
+            Gpus::None => Ok(GpuReader),
+            _ => Err(Error::new(ErrorKind::Gpu, reason)),
+        }
+    }
+
+    pub(crate) fn read(&self) -> Vec<Gpu> {
+        Vec::new()
+    }
+}
