@@ -11,6 +11,6 @@ mod timeline;
 
 pub use error::{Error, ErrorKind};
 pub use profile::{Bytes, Profile, Stacks, Stats, Thresholds};
-pub use report::Format;
+pub use report::{Format, Metric};
 pub use timeline::allocator::{AllocatorStats, Glibc};
 pub use timeline::gpu::{Gpus, assert_no_vram_growth, gpus};

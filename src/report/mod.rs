@@ -1,12 +1,22 @@
 //! The formats that a [`Profile`] can be written in. Each is a pure function of the profile.
 #![forbid(unsafe_code)]
 
+mod folded;
+mod interner;
 mod json;
+mod metric;
+#[cfg(feature = "pprof")]
+mod pprof;
+mod trace;
 
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use crate::{Error, ErrorKind, Profile};
+pub use metric::Metric;
+
+/// The one frame of a site that has no stack.
+const NO_STACK: &str = "[other]";
 
 /// A format that a [`Profile`] can be written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,10 +24,25 @@ use crate::{Error, ErrorKind, Profile};
 pub enum Format {
     /// `.json`: the whole profile, which [`Profile::load`] reads.
     Json,
+    /// `.pb.gz`: pprof's heap profile. It needs the `pprof` feature, which is on by default.
+    #[cfg(feature = "pprof")]
+    Pprof,
+    /// `.trace.json`: the timeline as Chrome trace events, for Perfetto.
+    Trace,
+    /// `.folded`: the heap's stacks, for flame graphs. The ending means the default [`Metric`].
+    Folded(Metric),
+    /// The pools' stacks in the same form, each under its pool's name. It has no ending.
+    FoldedPools(Metric),
 }
 
 /// Each file ending and its format. The first that fits is taken.
-const ENDINGS: &[(&str, Format)] = &[(".json", Format::Json)];
+const ENDINGS: &[(&str, Format)] = &[
+    (".trace.json", Format::Trace),
+    (".json", Format::Json),
+    #[cfg(feature = "pprof")]
+    (".pb.gz", Format::Pprof),
+    (".folded", Format::Folded(Metric::AllocatedBytes)),
+];
 
 impl Format {
     /// The format that a file's ending, in any case, stands for.
@@ -32,6 +57,9 @@ impl Format {
         let name = path.to_string_lossy().to_ascii_lowercase();
         let cause = match ENDINGS.iter().find(|(ending, _)| name.ends_with(ending)) {
             Some(&(_, format)) => return Ok(format),
+            None if name.ends_with(".pb.gz") => {
+                "this build has no pprof format; turn on heapline's `pprof` feature".into()
+            }
             None => {
                 let endings: Vec<_> = ENDINGS.iter().map(|&(ending, _)| ending).collect();
                 format!("its ending names no format; use {}", endings.join(", "))
@@ -61,6 +89,13 @@ fn write_buffered(profile: &Profile, format: Format, out: &mut dyn Write) -> io:
     let mut out = BufWriter::with_capacity(64 << 10, out);
     match format {
         Format::Json => json::write(profile, &mut out)?,
+        #[cfg(feature = "pprof")]
+        Format::Pprof => pprof::write(profile, &mut out)?,
+        Format::Trace => trace::write(profile, &mut out)?,
+        Format::Folded(metric) => folded::write(profile, metric, |s| s.pool.is_none(), &mut out)?,
+        Format::FoldedPools(metric) => {
+            folded::write(profile, metric, |s| s.pool.is_some(), &mut out)?
+        }
     }
     out.flush()
 }

@@ -1,5 +1,7 @@
 //! Loading a saved profile.
 
+mod validate;
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -60,6 +62,8 @@ fn parse(bytes: &[u8]) -> Result<Profile, String> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let profile: Profile = serde_json::from_slice(bytes).map_err(|error| explain(bytes, &error))?;
     known_version(profile.version)?;
+    validate::validate(&profile)
+        .map_err(|fault| format!("it is inconsistent: {fault}; save the profile again"))?;
     Ok(profile)
 }
 
