@@ -1,0 +1,40 @@
+//! What heapline's own threads cost.
+
+use super::Section;
+use crate::contender::Contender;
+use crate::results::Results;
+use crate::table::{Page, Unit};
+
+pub const SECTION: Section = Section {
+    name: "background",
+    title: "heapline's threads, as a share of one core",
+    task: "background",
+    workloads: &["poller", "writer-small", "writer-large"],
+    contenders: &[Contender::heapline("every")],
+    rounds: 1,
+    report,
+};
+
+fn report(results: &Results, page: &mut Page) {
+    page.figures(
+        results,
+        &[
+            ("watched_ns", "Watched for", Unit::Nanos),
+            ("writes", "Writes", Unit::Count),
+        ],
+    );
+    let targets = [
+        ("10 ms ticks with 100 regions", "poller", 0.005),
+        ("rewriting 1,000 sites", "writer-small", 0.02),
+        ("rewriting 100,000 sites", "writer-large", 0.02),
+    ];
+    for (what, on, limit) in targets {
+        page.target(
+            what,
+            on,
+            results.get("every", on, "core_share"),
+            Some(limit),
+            Unit::Share,
+        );
+    }
+}
