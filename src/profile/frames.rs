@@ -65,6 +65,14 @@ const RUNTIME_FUNCTIONS: [&str; 6] = [
     "call_init",
 ];
 
+/// The crate of the first path in a demangled name.
+fn first_crate(name: &str) -> Option<&str> {
+    let (before, _) = name.split_once("::")?;
+    before
+        .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
+        .next()
+}
+
 impl Symbol {
     /// Whose code this is.
     pub fn code(&self) -> Code {
@@ -78,7 +86,10 @@ impl Symbol {
             || function.trim_start_matches('<').starts_with("heapline::")
         {
             Code::Allocator
-        } else if file.starts_with("/rustc/") || in_folder("rustlib") || self.is_named_as_runtime()
+        } else if file.starts_with("/rustc/")
+            || file.starts_with("/rust/deps/")
+            || in_folder("rustlib")
+            || self.is_named_as_runtime()
         {
             Code::Runtime
         } else if in_folder(".cargo")
@@ -93,12 +104,9 @@ impl Symbol {
     fn is_named_as_runtime(&self) -> bool {
         let function = &*self.function;
         // In `<Type as Trait>::method` the type decides, and the trait if the type is `T` or `[u8]`.
-        let Some((before, _)) = function.split_once("::") else {
+        let Some(first_crate) = first_crate(function) else {
             return function.starts_with("__") || RUNTIME_FUNCTIONS.contains(&function);
         };
-        let first_crate = before
-            .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
-            .next();
         let is_runtime = |name| RUNTIME_CRATES.contains(&name) || name == "__rustc";
         let implements_own_trait = self.file.is_some() && function.starts_with('<') && {
             let trait_crate = function
@@ -106,15 +114,22 @@ impl Symbol {
                 .and_then(|(_, rest)| rest.split_once("::"));
             trait_crate.is_some_and(|(name, _)| !is_runtime(name))
         };
-        first_crate.is_some_and(is_runtime) && !implements_own_trait
+        is_runtime(first_crate) && !implements_own_trait
     }
 
     /// The most telling of `symbols`, which run innermost first: the first of the program's own,
     /// or else of a dependency's, or else of the runtime's.
-    pub(crate) fn head<'a>(symbols: impl Iterator<Item = &'a Symbol>) -> Option<&'a Symbol> {
+    pub fn head<'a>(symbols: impl Iterator<Item = &'a Symbol>) -> Option<&'a Symbol> {
+        Symbol::head_by(symbols, Symbol::code)
+    }
+
+    fn head_by<'a>(
+        symbols: impl Iterator<Item = &'a Symbol>,
+        code: impl Fn(&Symbol) -> Code,
+    ) -> Option<&'a Symbol> {
         let mut best: Option<(Code, &Symbol)> = None;
         for symbol in symbols {
-            match symbol.code() {
+            match code(symbol) {
                 Code::Program => return Some(symbol),
                 code if best.is_none_or(|(best, _)| code > best) => best = Some((code, symbol)),
                 _ => {}
@@ -146,7 +161,29 @@ impl Profile {
 
     /// The function that heads a site: the innermost one of the program's own, if it has one.
     pub fn head<'a>(&'a self, site: &'a Site) -> Option<&'a Symbol> {
-        Symbol::head(self.symbols(site))
+        Symbol::head_by(self.symbols(site), |symbol| self.code(symbol))
+    }
+
+    /// Whose code a function is. This knows more than [`Symbol::code`] where there is no debug
+    /// info: then only the crate that the executable is named for counts as the program's own.
+    pub fn code(&self, symbol: &Symbol) -> Code {
+        match symbol.code() {
+            Code::Program if symbol.file.is_none() && !self.is_named_as_program(symbol) => {
+                Code::Dependency
+            }
+            code => code,
+        }
+    }
+
+    fn is_named_as_program(&self, symbol: &Symbol) -> bool {
+        let program = self.program.trim_end_matches(".exe");
+        // Cargo puts a hash after the name of a test or a benchmark.
+        let program = match program.rsplit_once('-') {
+            Some((name, hash)) if hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok() => name,
+            _ => program,
+        };
+        let mut type_and_trait = symbol.function.split(" as ").filter_map(first_crate);
+        type_and_trait.any(|name| name.split('_').eq(program.split(['-', '_'])))
     }
 
     /// What to call a frame that has no name: `libfoo.so+0x1a2b`.

@@ -4,6 +4,8 @@
 //! module is an index into the profile's list of them. A figure that was not measured is `None`.
 #![forbid(unsafe_code)]
 
+mod analysis;
+mod diff;
 mod frames;
 mod memory;
 mod pools;
@@ -12,9 +14,15 @@ mod sites;
 mod stats;
 mod text;
 mod timeline;
+pub(crate) mod units;
 
 use serde::{Deserialize, Serialize};
 
+pub use analysis::{
+    Advice, Evidence, Figures, Finding, Hotspot, LeakSuspect, Lifetimes, OldBlocks, Origin,
+    Pattern, Patterns, RegionFigures, Remedy, RssBreakdown, SortKey,
+};
+pub use diff::{Change, Diff, NamedChange, SiteChange};
 pub use frames::{Code, Frame, Module, Symbol};
 pub use memory::{AllocatorUsage, Arena, Gpu, GpuReading, ProcessMemory};
 pub use pools::{PoolBlock, PoolEvent, PoolEventKind, PoolFaults, PoolProfile};

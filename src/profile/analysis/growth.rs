@@ -1,0 +1,206 @@
+//! Tells live bytes that keep growing from those that fill up, swing or churn.
+//!
+//! Only the floor counts: the least that was live in each window of time. Temporaries and the
+//! teeth of a sawtooth leave it where it was, and a leak lifts it.
+
+use crate::profile::units::per_hour;
+
+/// Growth that has gone on for less time is a program building its data.
+const MIN_SPAN_NS: u64 = 1_000_000_000;
+/// Less growth is not worth a finding.
+const MIN_BYTES: u64 = 16 << 10;
+/// The floor must rise in each part of a stretch by this much of the mean rise.
+const MIN_EVENNESS: f64 = 0.3;
+/// The parts that a floor which hardly ever falls is cut into.
+const SMOOTH_PARTS: usize = 4;
+/// The parts for one that swings. Chance puts eight in rising order once in 40,320 times.
+const ROUGH_PARTS: usize = 8;
+
+/// The least live bytes in a window of time.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Floor {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    pub bytes: u64,
+}
+
+/// A rise of the floor that lasts until now.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Growth {
+    /// When it began, at the latest.
+    pub since_ns: u64,
+    /// The rise that was measured.
+    pub bytes: u64,
+    pub bytes_per_hour: f64,
+}
+
+impl Growth {
+    fn between(from: Floor, to: Floor) -> Option<Growth> {
+        let bytes = to.bytes.checked_sub(from.bytes)?;
+        let bytes_per_hour = per_hour(bytes, to.start_ns.checked_sub(from.start_ns)?)?;
+        // A large cache wanders by a few percent as its entries are replaced.
+        (bytes >= MIN_BYTES.max(to.bytes / 25)).then_some(Growth {
+            since_ns: from.start_ns,
+            bytes,
+            bytes_per_hour,
+        })
+    }
+}
+
+/// The floors of windows that end at `ends_ns`, with the last of each aligned.
+pub(super) fn floors(
+    ends_ns: &[u64],
+    least_bytes: impl DoubleEndedIterator<Item = u64>,
+) -> Vec<Floor> {
+    let windows = (0..ends_ns.len()).rev().zip(least_bytes.rev());
+    let floors = windows.map(|(window, bytes)| Floor {
+        start_ns: window.checked_sub(1).map_or(0, |before| ends_ns[before]),
+        end_ns: ends_ns[window],
+        bytes,
+    });
+    let mut floors: Vec<_> = floors.collect();
+    floors.reverse();
+    floors
+}
+
+fn span_ns(floors: &[Floor]) -> u64 {
+    match (floors.first(), floors.last()) {
+        (Some(first), Some(last)) => last.end_ns.saturating_sub(first.start_ns),
+        _ => 0,
+    }
+}
+
+/// An even rise over all of `floors` or, as a leak may start late, their last half or quarter.
+pub(super) fn steady(floors: &[Floor]) -> Option<Growth> {
+    [1, 2, 4].into_iter().find_map(|share| {
+        let start_ns = floors
+            .last()?
+            .end_ns
+            .saturating_sub(span_ns(floors) / share);
+        let stretch = &floors[floors.partition_point(|floor| floor.end_ns <= start_ns)..];
+        if span_ns(stretch) < MIN_SPAN_NS {
+            return None;
+        }
+        // The last tooth of a sawtooth is a smooth rise too, but no higher than its earlier falls.
+        let smooth = even_rise(stretch, SMOOTH_PARTS).filter(|growth| {
+            largest_fall(stretch) <= growth.bytes / 4
+                && (share == 1 || largest_fall(floors) <= growth.bytes / 2)
+        });
+        match smooth {
+            Some(growth) => still_rising(stretch, growth).then_some(growth),
+            None if largest_fall(stretch) > 0 => even_rise(stretch, ROUGH_PARTS),
+            None => None,
+        }
+    })
+}
+
+/// Cuts `floors` into `parts` of equal time, and requires each one's lowest to be above the last's.
+fn even_rise(floors: &[Floor], parts: usize) -> Option<Growth> {
+    let (start_ns, part_ns) = (floors.first()?.start_ns, span_ns(floors) / parts as u64);
+    let part = |floor: &Floor| floor.start_ns.saturating_sub(start_ns) / part_ns.saturating_add(1);
+    let troughs: Vec<Floor> = floors
+        .chunk_by(|a, b| part(a) == part(b))
+        .filter_map(|part| {
+            Some(Floor {
+                bytes: part.iter().map(|floor| floor.bytes).min()?,
+                ..part[0]
+            })
+        })
+        .collect();
+    if troughs.len() != parts {
+        return None;
+    }
+    let growth = Growth::between(troughs[0], troughs[parts - 1])?;
+    let least_step = MIN_EVENNESS * growth.bytes as f64 / (parts - 1) as f64;
+    let even = troughs
+        .windows(2)
+        .all(|pair| pair[1].bytes.saturating_sub(pair[0].bytes) as f64 >= least_step);
+    even.then_some(growth)
+}
+
+fn largest_fall(floors: &[Floor]) -> u64 {
+    let mut highest = 0;
+    let falls = floors.iter().map(|floor| {
+        highest = floor.bytes.max(highest);
+        highest - floor.bytes
+    });
+    falls.max().unwrap_or(0)
+}
+
+/// The first floor, and each later one that is more than `min_step` above the last one listed.
+fn steps(floors: &[Floor], min_step: u64) -> Vec<Floor> {
+    let mut steps = floors.to_vec();
+    steps.dedup_by(|floor, step| floor.bytes <= step.bytes.saturating_add(min_step));
+    steps
+}
+
+/// How long the floor has stayed at its last step.
+fn idle_ns(floors: &[Floor], steps: &[Floor]) -> u64 {
+    let ends = floors.last().zip(steps.last());
+    ends.map_or(0, |(now, step)| now.end_ns.saturating_sub(step.end_ns))
+}
+
+/// Whether the pause since the last step is one that this growth has made before, or is brief.
+fn still_rising(floors: &[Floor], growth: Growth) -> bool {
+    let steps = steps(floors, growth.bytes / 64);
+    let pauses = steps
+        .windows(2)
+        .map(|pair| pair[1].end_ns.saturating_sub(pair[0].end_ns));
+    idle_ns(floors, &steps) <= pauses.max().unwrap_or(0).max(span_ns(floors) / 8)
+}
+
+/// The growth of a buffer that doubles as it fills, up to its last step, if the next is not overdue.
+///
+/// At a steady rate each pause is twice the one before, so such a buffer is always mid-pause. From
+/// half-way through it, only `is_filling` can tell it from a buffer that has reached its size.
+pub(super) fn doubling(
+    floors: &[Floor],
+    is_filling: impl Fn(Growth, u64) -> bool,
+) -> Option<Growth> {
+    let steps = steps(floors, 0);
+    let &[.., first, second, third, last] = &steps[..] else {
+        return None;
+    };
+    let doubles = |from: Floor, to: Floor| to.bytes - from.bytes >= from.bytes / 3;
+    let doubled = doubles(first, second) && doubles(second, third) && doubles(third, last);
+    if !doubled || largest_fall(floors) > 0 || span_ns(floors) < MIN_SPAN_NS {
+        return None;
+    }
+    // At each step it held half of its new size, so it fills half as fast as it grows.
+    let grown = Growth::between(second, last)?;
+    let growth = Growth {
+        since_ns: steps[0].start_ns,
+        bytes_per_hour: grown.bytes_per_hour / 2.0,
+        ..grown
+    };
+    let (idle_ns, pause_ns) = (
+        idle_ns(floors, &steps),
+        last.end_ns.saturating_sub(third.end_ns),
+    );
+    let lasted = last.end_ns.saturating_sub(growth.since_ns) >= MIN_SPAN_NS;
+    let on_time = lasted && idle_ns <= pause_ns / 2;
+    (on_time || idle_ns / 3 <= pause_ns && is_filling(growth, idle_ns)).then_some(growth)
+}
+
+/// A rise since `since_ns` that too few samples show for it to be even, if it could be steady.
+pub(super) fn sparse(floors: &[Floor], since_ns: u64, bytes_per_sample: f64) -> Option<Growth> {
+    let stretch = &floors[floors.partition_point(|floor| floor.end_ns <= since_ns)..];
+    // Samples of blocks that live for a while come and go. Those of a leak stay.
+    let mut kept = stretch.to_vec();
+    for index in (1..kept.len()).rev() {
+        kept[index - 1].bytes = kept[index - 1].bytes.min(kept[index].bytes);
+    }
+    let settled = &kept[..kept.len() - kept.len() / 8];
+    let growth = Growth::between(
+        Floor {
+            start_ns: since_ns,
+            ..*settled.first()?
+        },
+        *settled.last()?,
+    )?;
+    let samples = growth.bytes as f64 / bytes_per_sample;
+    // Random samples of a steady leak pause for five times their mean gap once in 150 times.
+    let idle = idle_ns(&kept, &steps(&kept, 0)) as f64 / span_ns(&kept) as f64;
+    (samples >= 0.9 && idle * samples <= 5.0 && largest_fall(stretch) <= growth.bytes)
+        .then_some(growth)
+}

@@ -1,0 +1,306 @@
+//! Leak suspects: the parts of a running program whose live bytes keep growing.
+//!
+//! A hotspot is a suspect on its own evidence if its growth is well beyond sampling noise. The
+//! timeline's series are exact, so growth there vouches for a hotspot that few samples show, and
+//! is reported by itself when no hotspot explains it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::growth::{self, Floor, Growth};
+use super::{Hotspot, Origin};
+use crate::profile::units::{Elapsed, about, per_hour, place};
+use crate::profile::{Bytes, Profile, Series, SeriesKind};
+
+/// Growth stands by itself from this many standard errors.
+const SURE_ERRORS: f64 = 4.0;
+/// Suspects explain a series if they make up this much of its growth, which they only estimate.
+const EXPLAINED_SHARE: f64 = 0.25;
+/// The most series that are reported without a hotspot, or searched for one.
+const MAX_GROWING_SERIES: usize = 100;
+
+/// Live bytes that keep growing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LeakSuspect {
+    /// Where they are allocated. `None` if the counters show growth that no recorded stack does.
+    pub origin: Option<Origin>,
+    /// The site there that holds the most, as an index into [`Profile::sites`].
+    pub site: Option<u32>,
+    /// The path of the region that holds them, if one does.
+    pub region: Option<String>,
+    /// The pool's name, or `None` for the heap.
+    pub pool: Option<String>,
+    /// The bytes held now.
+    pub live_bytes: u64,
+    /// How long they have been seen to grow.
+    pub growing_ns: u64,
+    /// How fast.
+    pub bytes_per_hour: f64,
+    /// When this growth alone would take RSS to the [memory limit](crate::profile::ProcessMemory::limit_bytes).
+    /// `None` for a pool, and where RSS or the limit is unknown.
+    pub time_to_limit_ns: Option<u64>,
+    /// Whether every block was counted.
+    pub exact: bool,
+}
+
+/// A growth, and the part of the program's memory that it is in.
+#[derive(Clone, Copy)]
+struct Lead<'a> {
+    hotspot: Option<&'a Hotspot>,
+    region: Option<u32>,
+    pool: Option<u32>,
+    live_bytes: u64,
+    growth: Growth,
+}
+
+impl Profile {
+    /// The parts of the program whose live bytes keep growing, fastest first.
+    ///
+    /// ```
+    /// # let profile = heapline::Profile::default();
+    /// for suspect in profile.leak_suspects() {
+    ///     eprintln!("{suspect}");
+    /// }
+    /// ```
+    pub fn leak_suspects(&self) -> Vec<LeakSuspect> {
+        self.leak_suspects_among(&self.hotspots())
+    }
+
+    pub(super) fn leak_suspects_among(&self, hotspots: &[Hotspot]) -> Vec<LeakSuspect> {
+        let (mut leads, mut unsure) = (Vec::new(), Vec::new());
+        for hotspot in hotspots
+            .iter()
+            .filter(|hotspot| !hotspot.figures.history.is_empty())
+        {
+            match self.sure_growth(hotspot) {
+                Some(growth) => leads.push(self.lead(hotspot, growth)),
+                None if hotspot.figures.bytes_per_sample(self) > 0.0 => unsure.push(hotspot),
+                None => {}
+            }
+        }
+        for series in self.growing_series() {
+            let inside = leads.iter().filter(|lead| self.is_inside(lead, &series));
+            let explained: f64 = inside.map(|lead| lead.growth.bytes_per_hour).sum();
+            if explained < EXPLAINED_SHARE * series.growth.bytes_per_hour {
+                let likeliest = self.likeliest(&unsure, &series);
+                unsure.retain(|&hotspot| {
+                    !likeliest
+                        .and_then(|lead| lead.hotspot)
+                        .is_some_and(|taken| std::ptr::eq(taken, hotspot))
+                });
+                leads.push(likeliest.unwrap_or(series));
+            }
+        }
+        leads.sort_by(|a, b| b.growth.bytes_per_hour.total_cmp(&a.growth.bytes_per_hour));
+        leads.iter().map(|lead| self.suspect(lead)).collect()
+    }
+
+    fn floors(&self, hotspot: &Hotspot) -> Vec<Floor> {
+        let least = hotspot.figures.history.iter().map(|&(least, _)| least);
+        growth::floors(&self.history.window_ends_ns, least)
+    }
+
+    fn sure_growth(&self, hotspot: &Hotspot) -> Option<Growth> {
+        let (figures, floors) = (&hotspot.figures, self.floors(hotspot));
+        // What was freed after the last window was no leak.
+        if figures.live.bytes < floors.last()?.bytes / 2 {
+            return None;
+        }
+        let is_filling =
+            |growth, idle_ns| hotspot.pool.is_none() && self.pages_are_filling(growth, idle_ns);
+        let is_one_buffer = figures.live.blocks <= 2 * hotspot.sites.len() as u64;
+        let doubling = || growth::doubling(&floors, is_filling).filter(|_| is_one_buffer);
+        match growth::steady(&floors) {
+            Some(growth) => {
+                let noise = figures.standard_error(figures.live.bytes, self);
+                (growth.bytes as f64 >= SURE_ERRORS * noise).then_some(growth)
+            }
+            None => {
+                doubling().filter(|growth| growth.bytes as f64 >= figures.bytes_per_sample(self))
+            }
+        }
+    }
+
+    /// Whether RSS has lately gained on the heap as it would if a buffer were filling at this rate.
+    fn pages_are_filling(&self, growth: Growth, idle_ns: u64) -> bool {
+        let times = &self.timeline.times_ns;
+        let since_ns = self.duration_ns.saturating_sub(idle_ns / 2);
+        let first = times.partition_point(|&time| time < since_ns);
+        let rise = |kind| {
+            let points = self.timeline.series(kind)?.points.get(first..)?;
+            let (earlier, later) = points.split_at(points.len() / 2);
+            let [from, to] =
+                [earlier, later].map(|half| half.iter().flatten().map(|point| point.min).min());
+            Some(to?.saturating_sub(from?))
+        };
+        let gain = rise(SeriesKind::Rss)
+            .zip(rise(SeriesKind::Heap))
+            .map(|(rss, heap)| rss.saturating_sub(heap));
+        // The kernel counts RSS in batches, so a small gain may be anything.
+        let rate = gain
+            .filter(|&gain| gain >= 256 << 10)
+            .and_then(|gain| per_hour(gain, idle_ns / 4));
+        rate.is_some_and(|rate| rate >= growth.bytes_per_hour / 2.0)
+    }
+
+    /// The exact series that grow, with each region before those around it, and the heap last.
+    fn growing_series(&self) -> Vec<Lead<'static>> {
+        let mut growing: Vec<_> = self
+            .timeline
+            .series
+            .iter()
+            .filter_map(|series| self.series_lead(series))
+            .collect();
+        growing.sort_by(|a, b| b.growth.bytes_per_hour.total_cmp(&a.growth.bytes_per_hour));
+        growing.truncate(MAX_GROWING_SERIES);
+        growing.sort_by_key(|lead| std::cmp::Reverse(lead.region));
+        growing
+    }
+
+    fn series_lead(&self, series: &Series) -> Option<Lead<'static>> {
+        let (region, pool, stats) = match series.kind {
+            SeriesKind::Heap => (None, None, &self.totals),
+            SeriesKind::Region(region) => {
+                (Some(region), None, &self.regions[region as usize].stats)
+            }
+            SeriesKind::Pool(pool) => (None, Some(pool), &self.pools[pool as usize].stats),
+            _ => return None,
+        };
+        let known = series.points.rsplit(Option::is_none).next()?;
+        let floors = growth::floors(
+            &self.timeline.times_ns,
+            known.iter().flatten().map(|point| point.min),
+        );
+        let growth = growth::steady(&floors).filter(|_| {
+            floors
+                .last()
+                .is_some_and(|last| stats.live_bytes >= last.bytes / 2)
+        })?;
+        Some(Lead {
+            hotspot: None,
+            region,
+            pool,
+            live_bytes: stats.live_bytes,
+            growth,
+        })
+    }
+
+    /// Of the hotspots with too few samples to tell, the one that grew most along with `series`.
+    fn likeliest<'a>(&self, unsure: &[&'a Hotspot], series: &Lead) -> Option<Lead<'a>> {
+        let since_ns = series.growth.since_ns;
+        let leads = unsure.iter().filter_map(|hotspot| {
+            let bytes_per_sample = hotspot.figures.bytes_per_sample(self);
+            let growth = growth::sparse(&self.floors(hotspot), since_ns, bytes_per_sample)?;
+            let age_ns = self.duration_ns.saturating_sub(since_ns) / 4;
+            (hotspot.figures.oldest_ns? >= age_ns).then(|| self.lead(hotspot, growth))
+        });
+        let enough = EXPLAINED_SHARE * series.growth.bytes_per_hour;
+        leads
+            .filter(|lead| self.is_inside(lead, series) && lead.growth.bytes_per_hour >= enough)
+            .max_by_key(|lead| lead.growth.bytes)
+    }
+
+    fn lead<'a>(&self, hotspot: &'a Hotspot, growth: Growth) -> Lead<'a> {
+        Lead {
+            hotspot: Some(hotspot),
+            region: hotspot.region,
+            pool: hotspot.pool,
+            live_bytes: hotspot.figures.live.bytes,
+            growth,
+        }
+    }
+
+    /// Whether some of `part`'s live bytes count in `whole`.
+    fn is_inside(&self, part: &Lead, whole: &Lead) -> bool {
+        let in_region = |region: Option<u32>| {
+            let mut outwards =
+                std::iter::successors(region.map(|region| region as usize), |&region| {
+                    self.parent(region)
+                });
+            whole
+                .region
+                .is_none_or(|whole| outwards.any(|region| region == whole as usize))
+        };
+        let sites = part.hotspot.iter().flat_map(|hotspot| &hotspot.sites);
+        let mut holders = sites
+            .map(|&site| &self.sites[site as usize])
+            .filter(|site| site.live.bytes > 0);
+        part.pool == whole.pool
+            && (in_region(part.region) || holders.any(|site| in_region(site.region)))
+    }
+
+    fn suspect(&self, lead: &Lead) -> LeakSuspect {
+        let sites = lead
+            .hotspot
+            .iter()
+            .flat_map(|hotspot| &hotspot.sites)
+            .copied();
+        let limits = self
+            .memory
+            .limit_bytes()
+            .zip(self.memory.rss_bytes)
+            .filter(|_| lead.pool.is_none());
+        let hours_left = limits
+            .map(|(limit, rss)| limit.saturating_sub(rss) as f64 / lead.growth.bytes_per_hour);
+        LeakSuspect {
+            origin: lead.hotspot.map(|hotspot| hotspot.origin.clone()),
+            site: sites.max_by_key(|&site| self.sites[site as usize].live.bytes),
+            region: lead
+                .region
+                .map(|region| self.regions[region as usize].path.clone()),
+            pool: lead.pool.map(|pool| self.pools[pool as usize].name.clone()),
+            live_bytes: lead.live_bytes,
+            growing_ns: self.duration_ns.saturating_sub(lead.growth.since_ns),
+            bytes_per_hour: lead.growth.bytes_per_hour,
+            time_to_limit_ns: hours_left.map(|hours| (hours * 3600e9) as u64),
+            exact: lead.hotspot.is_none_or(|hotspot| hotspot.figures.exact),
+        }
+    }
+}
+
+impl LeakSuspect {
+    /// The sentence, without its subject.
+    pub(crate) fn describe(&self) -> String {
+        let mut text = format!(
+            "has grown for {} to {}, at {} per hour",
+            Elapsed(self.growing_ns),
+            about(self.live_bytes, self.exact),
+            Bytes(self.bytes_per_hour as u64),
+        );
+        if let Some(left) = self.time_to_limit_ns {
+            text += &format!(": {} until the memory limit", Elapsed(left));
+        }
+        text
+    }
+
+    /// The region and the pool, as far as it has them: ` in region a/b in pool cuda`.
+    pub(crate) fn place(&self) -> String {
+        place(self.region.as_deref(), self.pool.as_deref())
+    }
+
+    /// What to say of a suspect that has no origin.
+    pub(crate) const NO_ORIGIN: &str =
+        "No one recorded stack explains it. HEAPLINE_STACKS=every records them all.";
+}
+
+impl fmt::Display for LeakSuspect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.origin {
+            Some(origin) => write!(
+                f,
+                "Memory from {origin}{} {}.",
+                self.place(),
+                self.describe()
+            ),
+            None => write!(
+                f,
+                "Memory{} {}. {}",
+                self.place(),
+                self.describe(),
+                Self::NO_ORIGIN
+            ),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! How long blocks live.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::RangeBounds;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Figures, Hotspot, history};
+use crate::profile::units::total;
+use crate::profile::{LIFETIME_BUCKETS, Profile, Thresholds, nanos};
+
+/// A block freed sooner than this is a temporary. It is an edge of every lifetime histogram.
+const TEMPORARY_NS: u64 = 1_000_000;
+
+/// How a site's blocks live: cyclic, or else as most of them do. See [`Thresholds`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Pattern {
+    /// Freed before [`Thresholds::short`].
+    ShortLived,
+    /// Lasted from [`Thresholds::short`] to [`Thresholds::long`].
+    Medium,
+    /// Lasted longer.
+    LongLived,
+    /// Still live past [`Thresholds::leaked`].
+    Leaked,
+    /// The live bytes rise and fall repeatedly.
+    Cyclic,
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Pattern::ShortLived => "short-lived",
+            Pattern::Medium => "medium",
+            Pattern::LongLived => "long-lived",
+            Pattern::Leaked => "leaked",
+            Pattern::Cyclic => "cyclic",
+        })
+    }
+}
+
+/// Numbers of blocks by how long they lived. A live block counts by its age so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Lifetimes {
+    /// See [`Pattern::ShortLived`].
+    pub short_lived: u64,
+    /// See [`Pattern::Medium`].
+    pub medium: u64,
+    /// See [`Pattern::LongLived`].
+    pub long_lived: u64,
+    /// See [`Pattern::Leaked`].
+    pub leaked: u64,
+    /// Live, and younger than [`Thresholds::short`], so they may yet turn out to be anything.
+    pub undecided: u64,
+}
+
+/// The distribution of [`Pattern`]s over the heap.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Patterns {
+    /// Whether every block was recorded.
+    pub exact: bool,
+    /// How many blocks lived how long.
+    pub blocks: Lifetimes,
+    /// How many hotspots show each pattern.
+    pub hotspots: BTreeMap<Pattern, u64>,
+}
+
+impl Profile {
+    /// How the heap's blocks and hotspots divide into patterns, if any stack was recorded.
+    pub fn patterns(&self) -> Option<Patterns> {
+        self.patterns_among(&self.hotspots())
+    }
+
+    pub(crate) fn patterns_among(&self, hotspots: &[Hotspot]) -> Option<Patterns> {
+        let heap = Hotspot::heap_total(hotspots)?;
+        let mut counts = BTreeMap::new();
+        for hotspot in hotspots.iter().filter(|hotspot| hotspot.pool.is_none()) {
+            if let Some(pattern) = hotspot.figures.pattern {
+                *counts.entry(pattern).or_default() += 1;
+            }
+        }
+        Some(Patterns {
+            exact: self.sampling.gap_bytes == 0,
+            blocks: heap.blocks_by_lifetime(&self.thresholds),
+            hotspots: counts,
+        })
+    }
+}
+
+impl Figures {
+    /// These blocks, divided at the profile's `thresholds`.
+    pub fn blocks_by_lifetime(&self, thresholds: &Thresholds) -> Lifetimes {
+        let [short, long, leaked] =
+            [thresholds.short, thresholds.long, thresholds.leaked].map(nanos);
+        // Thresholds may be set in any order, and a block must still count once.
+        let long = long.max(short);
+        let freed = |from, to| count(&self.lifetimes, thresholds, from..to);
+        let live = |from, to: u64| count(&self.ages, thresholds, from..to.min(leaked));
+        Lifetimes {
+            short_lived: freed(0, short),
+            medium: total([freed(short, long), live(short, long)]),
+            long_lived: total([
+                count(&self.lifetimes, thresholds, long..),
+                live(long, leaked),
+            ]),
+            leaked: count(&self.ages, thresholds, leaked..),
+            undecided: live(0, short),
+        }
+    }
+
+    /// How many blocks were freed within a millisecond, if that is nine in ten or more.
+    pub(super) fn temporaries(&self, thresholds: &Thresholds) -> Option<u64> {
+        let temporaries = count(&self.lifetimes, thresholds, ..TEMPORARY_NS);
+        (temporaries >= self.allocated.blocks - self.allocated.blocks / 10).then_some(temporaries)
+    }
+}
+
+/// The blocks in the buckets that begin within `ages_ns`.
+fn count(
+    buckets: &[u64; LIFETIME_BUCKETS],
+    thresholds: &Thresholds,
+    ages_ns: impl RangeBounds<u64>,
+) -> u64 {
+    let starts = std::iter::once(0).chain(thresholds.lifetime_edges_ns());
+    let within = starts
+        .zip(buckets)
+        .filter(|(start, _)| ages_ns.contains(start));
+    total(within.map(|(_, &blocks)| blocks))
+}
+
+pub(super) fn of(figures: &Figures, thresholds: &Thresholds) -> Option<Pattern> {
+    // A sampled site's live bytes also jump when one sample comes and goes.
+    let swings_are_real = figures.exact || figures.samples >= 32;
+    if swings_are_real
+        && history::cycles(&figures.history) >= 2
+        && figures.temporaries(thresholds).is_none()
+    {
+        return Some(Pattern::Cyclic);
+    }
+    let blocks = figures.blocks_by_lifetime(thresholds);
+    let classes = [
+        (blocks.undecided, None),
+        (blocks.short_lived, Some(Pattern::ShortLived)),
+        (blocks.medium, Some(Pattern::Medium)),
+        (blocks.long_lived, Some(Pattern::LongLived)),
+        (blocks.leaked, Some(Pattern::Leaked)),
+    ];
+    classes
+        .into_iter()
+        .filter(|&(blocks, _)| blocks > 0)
+        .max()?
+        .1
+}
