@@ -86,6 +86,7 @@ fn find(cards: &[Card], name: &str) -> Option<Card> {
 /// NVML numbers GPUs by PCI address. CUDA puts the fastest model first, and goes by address only
 /// among equals or when told to. Asking CUDA would start it in a program that may yet fork.
 fn numbered_as_in_cuda(cards: &[Card]) -> bool {
+    let models: Vec<_> = cards.iter().flat_map(|card| &card.name).collect();
     env::var_os("CUDA_DEVICE_ORDER").is_some_and(|order| order == "PCI_BUS_ID")
-        || cards.windows(2).all(|pair| pair[0].name == pair[1].name)
+        || models.windows(2).all(|pair| pair[0] == pair[1])
 }

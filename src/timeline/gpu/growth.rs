@@ -1,6 +1,6 @@
 //! The assertion that VRAM stops growing.
 
-use super::{GpuReader, Gpus};
+use super::{GpuReader, Gpus, NOT_LISTED};
 use crate::profile::{Bytes, Gpu, GpuReading, Printable};
 
 /// The runs in which caches may fill. The driver hands out VRAM 2 MiB at a time, so it takes
@@ -51,6 +51,7 @@ fn growth_in_second_half(runs: &[Vec<Gpu>]) -> Result<String, String> {
     let (early, late) = runs.split_at(runs.len() / 2);
     let latest = &runs[runs.len() - 1];
     let has_share = |gpu: &Gpu| gpu.reading.process_bytes.is_some();
+    let is_absent = |gpu: &Gpu| gpu.reading.process_unknown.as_deref() == Some(NOT_LISTED);
     let mut lines = String::new();
     for (index, gpu) in latest.iter().enumerate() {
         let peaks = |figure: fn(&GpuReading) -> Option<u64>| {
@@ -65,7 +66,7 @@ fn growth_in_second_half(runs: &[Vec<Gpu>]) -> Result<String, String> {
             ("this process", peaks)
         } else if let Some(peaks) = peaks(|it| it.used_bytes) {
             // The driver knows this process, and never saw it on this GPU.
-            if latest.iter().any(has_share) && !runs.iter().any(|run| has_share(&run[index])) {
+            if latest.iter().any(has_share) && runs.iter().all(|run| is_absent(&run[index])) {
                 continue;
             }
             ("all processes", peaks)

@@ -13,6 +13,10 @@ pub(crate) use reader::GpuReader;
 use crate::Error;
 use crate::profile::Gpu;
 
+/// Why a process's share is unknown when the driver answered, and named only other processes.
+const NOT_LISTED: &str = "the driver does not list this process: it has no context on this GPU, \
+                          or a container hides its id";
+
 /// Which NVIDIA GPUs to watch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Gpus {

@@ -7,7 +7,7 @@ use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::struct_wrappers::device::ProcessInfo;
 use nvml_wrapper::{Device, Nvml};
 
-use super::{Gpus, choice};
+use super::{Gpus, NOT_LISTED, choice};
 use crate::profile::{Gpu, GpuReading};
 use crate::{Error, ErrorKind};
 
@@ -116,11 +116,7 @@ fn process_bytes(device: &Device) -> Result<u64, String> {
         entries = ours(device.running_graphics_processes().unwrap_or_default());
     }
     if entries.is_empty() {
-        return Err(
-            "the driver does not list this process: it has no context on this GPU, \
-                    or a container hides its id"
-                .into(),
-        );
+        return Err(NOT_LISTED.into());
     }
     // There is one entry per MIG instance in use. A context is never empty, so 0 is no reading.
     let bytes = entries.iter().map(|entry| match entry.used_gpu_memory {
