@@ -10,7 +10,7 @@ mod report;
 mod timeline;
 
 pub use error::{Error, ErrorKind};
-pub use profile::{Bytes, Profile, Stacks, Stats, Thresholds};
-pub use report::{Format, Metric};
+pub use profile::{Bytes, Profile, SortKey, Stacks, Stats, Thresholds};
+pub use report::{Format, Metric, TextSummary};
 pub use timeline::allocator::{AllocatorStats, Glibc};
 pub use timeline::gpu::{Gpus, assert_no_vram_growth, gpus};

@@ -18,6 +18,7 @@ pub(crate) mod units;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use analysis::calls;
 pub use analysis::{
     Advice, Evidence, Figures, Finding, Hotspot, LeakSuspect, Lifetimes, OldBlocks, Origin,
     Pattern, Patterns, RegionFigures, Remedy, RssBreakdown, SortKey,
@@ -134,6 +135,13 @@ pub struct Overhead {
     pub polling_ns: u64,
     /// Time spent on snapshots, names and files, this snapshot included.
     pub reporting_ns: u64,
+}
+
+impl Overhead {
+    /// All its memory.
+    pub fn bytes(&self) -> u64 {
+        units::total([self.table_bytes, self.heap_bytes, self.tag_bytes])
+    }
 }
 
 /// A duration in the profile's unit. Past 584 years it saturates.

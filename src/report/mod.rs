@@ -7,6 +7,7 @@ mod json;
 mod metric;
 #[cfg(feature = "pprof")]
 mod pprof;
+mod summary;
 mod trace;
 
 use std::io::{self, BufWriter, Write};
@@ -14,6 +15,7 @@ use std::path::Path;
 
 use crate::{Error, ErrorKind, Profile};
 pub use metric::Metric;
+pub use summary::TextSummary;
 
 /// The one frame of a site that has no stack.
 const NO_STACK: &str = "[other]";
@@ -22,6 +24,8 @@ const NO_STACK: &str = "[other]";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
+    /// `.txt`: the summary that a profile displays as.
+    Summary,
     /// `.json`: the whole profile, which [`Profile::load`] reads.
     Json,
     /// `.pb.gz`: pprof's heap profile. It needs the `pprof` feature, which is on by default.
@@ -37,6 +41,7 @@ pub enum Format {
 
 /// Each file ending and its format. The first that fits is taken.
 const ENDINGS: &[(&str, Format)] = &[
+    (".txt", Format::Summary),
     (".trace.json", Format::Trace),
     (".json", Format::Json),
     #[cfg(feature = "pprof")]
@@ -88,6 +93,7 @@ impl Profile {
 fn write_buffered(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, out);
     match format {
+        Format::Summary => write!(out, "{profile}")?,
         Format::Json => json::write(profile, &mut out)?,
         #[cfg(feature = "pprof")]
         Format::Pprof => pprof::write(profile, &mut out)?,

@@ -54,13 +54,13 @@ impl Profile {
 }
 
 impl OldBlocks {
-    /// The sentence, up to where it names the largest holder.
-    pub(crate) fn describe(&self) -> String {
+    /// The sentence, with `largest` as the name of the largest holder.
+    pub(crate) fn describe(&self, largest: &str) -> String {
         let mut text = format!(
-            "{} in {} is older than {}",
+            "Live for over {}: {} in {}",
+            Elapsed(self.threshold_ns),
             about(self.amount.bytes, self.exact),
             Counted(self.amount.blocks, "block"),
-            Elapsed(self.threshold_ns),
         );
         if let (Some(oldest), Some(rate)) = (self.oldest_ns, self.bytes_per_hour) {
             text += &format!(
@@ -69,17 +69,12 @@ impl OldBlocks {
                 Bytes(rate as u64)
             );
         }
-        text
+        format!("{text}, most from {largest}.")
     }
 }
 
 impl fmt::Display for OldBlocks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "Of the live heap, {}. The largest part is from {}.",
-            self.describe(),
-            self.largest
-        )
+        f.write_str(&self.describe(&self.largest.to_string()))
     }
 }

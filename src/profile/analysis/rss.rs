@@ -76,7 +76,7 @@ impl Profile {
             rounding_bytes,
             kept_free_bytes,
             file_bytes: memory.file_bytes,
-            heapline_bytes: total([own.table_bytes, own.heap_bytes, own.tag_bytes]),
+            heapline_bytes: own.bytes(),
             other_bytes: room - kept_free_bytes.unwrap_or(0),
             untouched_bytes: in_use.saturating_sub(rss_bytes),
             allocator: allocator.map(|usage| usage.name.clone()),
