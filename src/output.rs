@@ -12,7 +12,7 @@ impl Profile {
     ///
     /// The file is replaced in one step, so a reader, a crash or a full disk finds either the
     /// whole old file or the whole new one. A symbolic link is followed. A pipe or a device is
-    /// written in place.
+    /// written in place, and gets the summary if its name, like `/dev/stdout`, has no ending.
     ///
     /// ```no_run
     /// # let profile = heapline::Profile::default();
@@ -21,7 +21,7 @@ impl Profile {
     /// ```
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        self.save_as(path, Format::from_path(path)?)
+        self.save_as(path, format_for(path)?)
     }
 
     /// As [`save`](Self::save), in `format` whatever the ending.
@@ -38,13 +38,20 @@ impl Profile {
 /// Fails now if saving to `path` would fail later for its name or its folder. It leaves no file.
 #[allow(dead_code, reason = "the profiler calls it")]
 pub(crate) fn check_destination(path: &Path) -> Result<(), Error> {
-    Format::from_path(path)?;
+    format_for(path)?;
     let checked = Destination::of(path).and_then(|destination| match destination {
         // Opening a pipe would wait for its reader, and closing it would send that reader away.
         Destination::Stream => Ok(()),
         Destination::File(target) => Temporary::beside(&target).map(drop),
     });
     checked.map_err(|cause| cannot_write(path, &cause))
+}
+
+fn format_for(path: &Path) -> Result<Format, Error> {
+    Format::from_path(path).or_else(|unknown| match Destination::of(path) {
+        Ok(Destination::Stream) if path.extension().is_none() => Ok(Format::Summary),
+        _ => Err(unknown),
+    })
 }
 
 fn cannot_write(path: &Path, cause: &io::Error) -> Error {

@@ -36,6 +36,19 @@ fn a_profile_comes_back_whole() {
 }
 
 #[test]
+fn the_findings_are_written_for_scripts_and_ignored_on_load() {
+    let mut profile = sample();
+    profile.bad_frees = 1;
+    profile.sites[0].old = profile.sites[0].live;
+    let mut json: Value = serde_json::from_str(&text(&profile, Format::Json)).unwrap();
+    assert!(!profile.findings().is_empty());
+    assert_eq!(json["findings"], json!(profile.findings()));
+
+    json["findings"] = json!("anything");
+    assert_eq!(Profile::read(json.to_string().as_bytes()), Ok(profile));
+}
+
+#[test]
 fn a_file_saved_by_a_windows_editor_is_the_same_profile() {
     let pretty = serde_json::to_string_pretty(&sample()).unwrap();
     let saved = format!("\u{feff}{}\r\n\r\n", pretty.replace('\n', "\r\n"));

@@ -128,8 +128,11 @@ mod unix {
         fs::write(&path, "earlier\n").unwrap();
         let log = fs::File::options().append(true).open(&path).unwrap();
         let by_descriptor = format!("/dev/fd/{}", log.as_raw_fd());
-        sample().save_as(by_descriptor, Format::Json).unwrap();
-        assert!(fs::read_to_string(path).unwrap().starts_with("earlier\n{"));
+        sample().save(by_descriptor).unwrap();
+        assert_eq!(
+            fs::read_to_string(path).unwrap(),
+            format!("earlier\n{}", sample())
+        );
     }
 
     /// A limit on file size fails a write halfway, as a full disk does. It binds a whole process,
