@@ -1,5 +1,7 @@
 //! Saving, loading and the standard formats.
 
+#[cfg(feature = "cli")]
+mod command;
 mod folded;
 mod loading;
 mod mutated;
