@@ -106,12 +106,9 @@ impl Finding {
                     Counted(*count, "free"),
                 ),
             ),
-            Evidence::Fragmentation(rss) => (
-                "Fragmentation",
-                format!(
-                    "{rss} Allocate blocks that die together in one arena or buffer, or try another allocator."
-                ),
-            ),
+            Evidence::Fragmentation(rss) => {
+                ("Fragmentation", format!("{rss} {}", RssBreakdown::REMEDY))
+            }
             Evidence::OldBlocks(old) => ("Old blocks", old.to_string()),
             Evidence::Advice(advice) => ("Advice", advice.to_string()),
         };

@@ -38,8 +38,7 @@ impl Growth {
     fn between(from: Floor, to: Floor) -> Option<Growth> {
         let bytes = to.bytes.checked_sub(from.bytes)?;
         let bytes_per_hour = per_hour(bytes, to.start_ns.checked_sub(from.start_ns)?)?;
-        // A large cache wanders by a few percent as its entries are replaced.
-        (bytes >= MIN_BYTES.max(to.bytes / 25)).then_some(Growth {
+        (bytes >= MIN_BYTES).then_some(Growth {
             since_ns: from.start_ns,
             bytes,
             bytes_per_hour,
@@ -70,27 +69,44 @@ fn span_ns(floors: &[Floor]) -> u64 {
     }
 }
 
+/// The floors that end after `time_ns`.
+fn since(floors: &[Floor], time_ns: u64) -> &[Floor] {
+    &floors[floors.partition_point(|floor| floor.end_ns <= time_ns)..]
+}
+
+/// The floors of the last `span_ns`.
+fn latest(floors: &[Floor], span_ns: u64) -> &[Floor] {
+    since(
+        floors,
+        floors
+            .last()
+            .map_or(0, |last| last.end_ns.saturating_sub(span_ns)),
+    )
+}
+
 /// An even rise over all of `floors` or, as a leak may start late, their last half or quarter.
 pub(super) fn steady(floors: &[Floor]) -> Option<Growth> {
+    let whole_ns = span_ns(floors);
+    // A fall in the first third is the program starting up.
+    let earlier_fall = largest_fall(latest(floors, whole_ns / 3 * 2));
     [1, 2, 4].into_iter().find_map(|share| {
-        let start_ns = floors
-            .last()?
-            .end_ns
-            .saturating_sub(span_ns(floors) / share);
-        let stretch = &floors[floors.partition_point(|floor| floor.end_ns <= start_ns)..];
+        let stretch = latest(floors, whole_ns / share);
         if span_ns(stretch) < MIN_SPAN_NS {
             return None;
         }
-        // The last tooth of a sawtooth is a smooth rise too, but no higher than its earlier falls.
-        let smooth = even_rise(stretch, SMOOTH_PARTS).filter(|growth| {
-            largest_fall(stretch) <= growth.bytes / 4
-                && (share == 1 || largest_fall(floors) <= growth.bytes / 2)
-        });
-        match smooth {
-            Some(growth) => still_rising(stretch, growth).then_some(growth),
-            None if largest_fall(stretch) > 0 => even_rise(stretch, ROUGH_PARTS),
-            None => None,
-        }
+        let fall = largest_fall(stretch);
+        let growth = match even_rise(stretch, SMOOTH_PARTS)? {
+            smooth if fall <= smooth.bytes / 4 => {
+                Some(smooth).filter(|&growth| still_rising(stretch, growth))?
+            }
+            _ => even_rise(stretch, ROUGH_PARTS)?,
+        };
+        // The last tooth of a sawtooth rises evenly too, but no further than the one before fell.
+        let swing = largest_fall(latest(stretch, span_ns(stretch) / 2));
+        let is_tooth = earlier_fall > growth.bytes / 2 && earlier_fall / 4 > swing;
+        // A full cache wanders by a few percent as its entries are replaced.
+        let wander = stretch.last()?.bytes / if fall > growth.bytes / 10 { 20 } else { 100 };
+        (!is_tooth && growth.bytes >= wander).then_some(growth)
     })
 }
 
@@ -112,10 +128,14 @@ fn even_rise(floors: &[Floor], parts: usize) -> Option<Growth> {
     }
     let growth = Growth::between(troughs[0], troughs[parts - 1])?;
     let least_step = MIN_EVENNESS * growth.bytes as f64 / (parts - 1) as f64;
-    let even = troughs
+    let rises: Vec<_> = troughs
         .windows(2)
-        .all(|pair| pair[1].bytes.saturating_sub(pair[0].bytes) as f64 >= least_step);
-    even.then_some(growth)
+        .map(|pair| pair[1].bytes.saturating_sub(pair[0].bytes) as f64)
+        .collect();
+    // A cache of random keys fills ever more slowly.
+    let levels_off =
+        rises.is_sorted_by(|earlier, later| later < earlier) && rises[parts - 2] < 0.6 * rises[0];
+    (!levels_off && rises.iter().all(|&rise| rise >= least_step)).then_some(growth)
 }
 
 fn largest_fall(floors: &[Floor]) -> u64 {
@@ -140,13 +160,14 @@ fn idle_ns(floors: &[Floor], steps: &[Floor]) -> u64 {
     ends.map_or(0, |(now, step)| now.end_ns.saturating_sub(step.end_ns))
 }
 
-/// Whether the pause since the last step is one that this growth has made before, or is brief.
+/// Whether the pause since the last step is brief, or no longer than is usual for this growth.
 fn still_rising(floors: &[Floor], growth: Growth) -> bool {
     let steps = steps(floors, growth.bytes / 64);
-    let pauses = steps
-        .windows(2)
-        .map(|pair| pair[1].end_ns.saturating_sub(pair[0].end_ns));
-    idle_ns(floors, &steps) <= pauses.max().unwrap_or(0).max(span_ns(floors) / 8)
+    let usual_ns = span_ns(&steps) / steps.len().saturating_sub(1).max(1) as u64;
+    idle_ns(floors, &steps)
+        <= usual_ns
+            .saturating_add(usual_ns / 4)
+            .max(span_ns(floors) / 8)
 }
 
 /// The growth of a buffer that doubles as it fills, up to its last step, if the next is not overdue.
@@ -184,23 +205,11 @@ pub(super) fn doubling(
 
 /// A rise since `since_ns` that too few samples show for it to be even, if it could be steady.
 pub(super) fn sparse(floors: &[Floor], since_ns: u64, bytes_per_sample: f64) -> Option<Growth> {
-    let stretch = &floors[floors.partition_point(|floor| floor.end_ns <= since_ns)..];
+    let stretch = since(floors, since_ns);
+    let growth = Growth::between(*stretch.first()?, *stretch.last()?)?;
     // Samples of blocks that live for a while come and go. Those of a leak stay.
-    let mut kept = stretch.to_vec();
-    for index in (1..kept.len()).rev() {
-        kept[index - 1].bytes = kept[index - 1].bytes.min(kept[index].bytes);
-    }
-    let settled = &kept[..kept.len() - kept.len() / 8];
-    let growth = Growth::between(
-        Floor {
-            start_ns: since_ns,
-            ..*settled.first()?
-        },
-        *settled.last()?,
-    )?;
-    let samples = growth.bytes as f64 / bytes_per_sample;
+    let stay = largest_fall(stretch) <= growth.bytes / 8;
     // Random samples of a steady leak pause for five times their mean gap once in 150 times.
-    let idle = idle_ns(&kept, &steps(&kept, 0)) as f64 / span_ns(&kept) as f64;
-    (samples >= 0.9 && idle * samples <= 5.0 && largest_fall(stretch) <= growth.bytes)
-        .then_some(growth)
+    let idle = idle_ns(stretch, &steps(stretch, 0)) as f64 / span_ns(stretch) as f64;
+    (stay && idle * growth.bytes as f64 / bytes_per_sample <= 5.0).then_some(growth)
 }

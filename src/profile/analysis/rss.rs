@@ -104,24 +104,30 @@ impl Profile {
     }
 }
 
+impl RssBreakdown {
+    pub(crate) const REMEDY: &str =
+        "Keep blocks that die together in one buffer or arena, or try another allocator.";
+
+    /// What the allocator keeps, if that is known.
+    pub(crate) fn describe_kept(&self) -> Option<String> {
+        let (name, kept) = (
+            Printable(self.allocator.as_ref()?),
+            Bytes(self.kept_free_bytes?),
+        );
+        let percent = 100.0 * self.fragmentation?;
+        Some(format!(
+            "{name} keeps {kept} that was freed (fragmentation {percent:.0}%)"
+        ))
+    }
+}
+
 impl fmt::Display for RssBreakdown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "RSS is {} with a live heap of {}",
-            Bytes(self.rss_bytes),
-            Bytes(self.live_heap_bytes)
-        )?;
-        if let (Some(name), Some(kept), Some(ratio)) =
-            (&self.allocator, self.kept_free_bytes, self.fragmentation)
-        {
-            let (name, percent) = (Printable(name), 100.0 * ratio);
-            write!(
-                f,
-                ": {name} keeps {} that was freed (fragmentation {percent:.0}%)",
-                Bytes(kept)
-            )?;
-        }
-        f.write_str(".")
+        let (rss, heap) = (Bytes(self.rss_bytes), Bytes(self.live_heap_bytes));
+        let kept = self
+            .describe_kept()
+            .map(|kept| format!(": {kept}"))
+            .unwrap_or_default();
+        write!(f, "RSS is {rss} with a live heap of {heap}{kept}.")
     }
 }

@@ -1,10 +1,8 @@
 //! The findings, each kind under its own heading.
 
-use super::layout::{line, more, paragraph, section};
+use super::layout::{line, more, paragraph, section, wrap};
 use super::sites::name_and_source;
-use crate::profile::{
-    Arena, Bytes, Counted, Evidence, Finding, LeakSuspect, Origin, Profile, RssBreakdown,
-};
+use crate::profile::{Arena, Bytes, Evidence, Finding, LeakSuspect, Origin, Profile, RssBreakdown};
 
 const ITEM: &str = "  ";
 const DETAIL: &str = "      ";
@@ -63,18 +61,19 @@ pub(super) fn rss(profile: &Profile, found: &[Finding]) -> String {
     else {
         return String::new();
     };
-    let mut body = paragraph(ITEM, &sum(&rss));
+    let mut body = sum(&rss);
     if let Some(reason) = &rss.allocator_unknown {
         body += &paragraph(
             ITEM,
             &format!("What the allocator keeps is unknown: {reason}"),
         );
     }
-    if let Some(finding) = found
+    let is_fragmented = found
         .iter()
-        .find(|finding| matches!(finding.evidence, Evidence::Fragmentation(_)))
-    {
-        body += &paragraph(ITEM, &(finding.sentence.clone() + &arenas(&rss.arenas)));
+        .any(|finding| matches!(finding.evidence, Evidence::Fragmentation(_)));
+    if let Some(kept) = rss.describe_kept().filter(|_| is_fragmented) {
+        body += &paragraph(ITEM, &format!("{kept}{}", arenas(&rss.arenas)));
+        body += &paragraph(ITEM, RssBreakdown::REMEDY);
     }
     section("Why RSS is not the heap", body)
 }
@@ -88,36 +87,30 @@ fn sum(rss: &RssBreakdown) -> String {
         (Some(rss.heapline_bytes), "heapline"),
         (Some(rss.other_bytes), "other"),
     ];
-    let terms = parts.into_iter().filter_map(|(bytes, name)| {
-        Some(format!(
-            "{} {name}",
-            Bytes(bytes.filter(|&bytes| bytes > 0)?)
-        ))
-    });
-    let text = format!(
-        "{} = {}",
-        Bytes(rss.rss_bytes),
-        terms.collect::<Vec<_>>().join(" + ")
-    );
-    match rss.untouched_bytes {
-        0 => text,
-        untouched => format!("{text} - {} never written or swapped out", Bytes(untouched)),
-    }
+    let known = parts
+        .into_iter()
+        .filter_map(|(bytes, name)| Some((bytes.filter(|&bytes| bytes > 0)?, name)));
+    let signs = std::iter::once('=').chain(std::iter::repeat('+'));
+    let untouched = (rss.untouched_bytes > 0)
+        .then_some(('-', (rss.untouched_bytes, "never written or swapped out")));
+    let terms = signs
+        .zip(known)
+        .chain(untouched)
+        .map(|(sign, (bytes, name))| format!("{sign} {} {name}", Bytes(bytes)));
+    wrap(&format!("{ITEM}{} ", Bytes(rss.rss_bytes)), terms)
 }
 
-/// How many arenas there are, and how full the one with the most free memory is.
+/// How full the arena with the most free memory is.
 fn arenas(arenas: &[Arena]) -> String {
     let emptiest = arenas
         .iter()
         .max_by_key(|arena| arena.free_bytes)
         .and_then(Arena::utilization);
-    emptiest.map_or_else(String::new, |share| {
-        format!(
-            " Of {}, the one that keeps most is {:.0}% used.",
-            Counted(arenas.len() as u64, "arena"),
-            100.0 * share
-        )
-    })
+    match (arenas.len(), emptiest.map(|share| 100.0 * share)) {
+        (_, None) => String::new(),
+        (1, Some(percent)) => format!("; its arena is {percent:.0}% used"),
+        (count, Some(percent)) => format!("; the worst of {count} arenas is {percent:.0}% used"),
+    }
 }
 
 /// The findings that have no section of their own, and the profile's notes.

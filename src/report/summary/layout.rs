@@ -33,9 +33,14 @@ pub(super) fn line(text: &str) -> String {
 
 /// `text` after `lead`, wrapped, with later lines indented as far as the lead is long.
 pub(super) fn paragraph(lead: &str, text: &str) -> String {
+    wrap(lead, text.split(' '))
+}
+
+/// A [`paragraph`] of `words`, each of which stays on one line even if it has spaces.
+pub(super) fn wrap(lead: &str, words: impl Iterator<Item = impl AsRef<str>>) -> String {
     let room = WIDTH - width(lead);
     let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ').map(|word| clip(word, room)) {
+    for word in words.map(|word| clip(word.as_ref(), room)) {
         match lines.last_mut() {
             Some(line) if width(line) + 1 + width(&word) <= room => *line += &format!(" {word}"),
             _ => lines.push(word),
