@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod folded;
+mod html;
 mod interner;
 mod json;
 mod metric;
@@ -28,6 +29,8 @@ pub enum Format {
     Summary,
     /// `.json`: the whole profile, which [`Profile::load`] reads.
     Json,
+    /// `.html`: one interactive page, which needs no network.
+    Html,
     /// `.pb.gz`: pprof's heap profile. It needs the `pprof` feature, which is on by default.
     #[cfg(feature = "pprof")]
     Pprof,
@@ -44,6 +47,7 @@ const ENDINGS: &[(&str, Format)] = &[
     (".txt", Format::Summary),
     (".trace.json", Format::Trace),
     (".json", Format::Json),
+    (".html", Format::Html),
     #[cfg(feature = "pprof")]
     (".pb.gz", Format::Pprof),
     (".folded", Format::Folded(Metric::AllocatedBytes)),
@@ -95,6 +99,7 @@ fn write_buffered(profile: &Profile, format: Format, out: &mut dyn Write) -> io:
     match format {
         Format::Summary => write!(out, "{profile}")?,
         Format::Json => json::write(profile, &mut out)?,
+        Format::Html => html::write(profile, &mut out)?,
         #[cfg(feature = "pprof")]
         Format::Pprof => pprof::write(profile, &mut out)?,
         Format::Trace => trace::write(profile, &mut out)?,
