@@ -81,17 +81,22 @@ impl Profile {
             }
         }
         for series in self.growing_series() {
-            let inside = leads.iter().filter(|lead| self.is_inside(lead, &series));
-            let explained: f64 = inside.map(|lead| lead.growth.bytes_per_hour).sum();
-            if explained < EXPLAINED_SHARE * series.growth.bytes_per_hour {
-                let likeliest = self.likeliest(&unsure, &series);
-                unsure.retain(|&hotspot| {
-                    !likeliest
-                        .and_then(|lead| lead.hotspot)
-                        .is_some_and(|taken| std::ptr::eq(taken, hotspot))
-                });
-                leads.push(likeliest.unwrap_or(series));
+            let is_inside = self.inside(&series);
+            let inside = leads.iter().filter(|lead| is_inside(lead));
+            let enough = EXPLAINED_SHARE * series.growth.bytes_per_hour;
+            if inside.map(|lead| lead.growth.bytes_per_hour).sum::<f64>() >= enough {
+                continue;
             }
+            let vouched = unsure.iter().enumerate().filter_map(|(index, hotspot)| {
+                Some((index, self.sparse_lead(hotspot, series.growth.since_ns)?))
+            });
+            let likeliest = vouched
+                .filter(|(_, lead)| lead.growth.bytes_per_hour >= enough && is_inside(lead))
+                .max_by_key(|(_, lead)| lead.growth.bytes);
+            leads.push(likeliest.map_or(series, |(index, lead)| {
+                unsure.swap_remove(index);
+                lead
+            }));
         }
         leads.sort_by(|a, b| b.growth.bytes_per_hour.total_cmp(&a.growth.bytes_per_hour));
         leads.iter().map(|lead| self.suspect(lead)).collect()
@@ -187,19 +192,18 @@ impl Profile {
         })
     }
 
-    /// Of the hotspots with too few samples to tell, the one that grew most along with `series`.
-    fn likeliest<'a>(&self, unsure: &[&'a Hotspot], series: &Lead) -> Option<Lead<'a>> {
-        let since_ns = series.growth.since_ns;
-        let leads = unsure.iter().filter_map(|hotspot| {
-            let bytes_per_sample = hotspot.figures.bytes_per_sample(self);
-            let growth = growth::sparse(&self.floors(hotspot), since_ns, bytes_per_sample)?;
-            let age_ns = self.duration_ns.saturating_sub(since_ns) / 4;
-            (hotspot.figures.oldest_ns? >= age_ns).then(|| self.lead(hotspot, growth))
-        });
-        let enough = EXPLAINED_SHARE * series.growth.bytes_per_hour;
-        leads
-            .filter(|lead| self.is_inside(lead, series) && lead.growth.bytes_per_hour >= enough)
-            .max_by_key(|lead| lead.growth.bytes)
+    /// The growth since `since_ns` of a hotspot that has too few samples to be sure of it.
+    fn sparse_lead<'a>(&self, hotspot: &'a Hotspot, since_ns: u64) -> Option<Lead<'a>> {
+        let figures = &hotspot.figures;
+        if figures.oldest_ns? < self.duration_ns.saturating_sub(since_ns) / 4 {
+            return None;
+        }
+        let growth = growth::sparse(
+            &self.floors(hotspot),
+            since_ns,
+            figures.bytes_per_sample(self),
+        )?;
+        Some(self.lead(hotspot, growth))
     }
 
     fn lead<'a>(&self, hotspot: &'a Hotspot, growth: Growth) -> Lead<'a> {
@@ -212,23 +216,27 @@ impl Profile {
         }
     }
 
-    /// Whether some of `part`'s live bytes count in `whole`.
-    fn is_inside(&self, part: &Lead, whole: &Lead) -> bool {
-        let in_region = |region: Option<u32>| {
-            let mut outwards =
-                std::iter::successors(region.map(|region| region as usize), |&region| {
-                    self.parent(region)
-                });
-            whole
-                .region
-                .is_none_or(|whole| outwards.any(|region| region == whole as usize))
-        };
-        let sites = part.hotspot.iter().flat_map(|hotspot| &hotspot.sites);
-        let mut holders = sites
-            .map(|&site| &self.sites[site as usize])
-            .filter(|site| site.live.bytes > 0);
-        part.pool == whole.pool
-            && (in_region(part.region) || holders.any(|site| in_region(site.region)))
+    /// A test of whether some of a lead's live bytes count in `whole`.
+    fn inside(&self, whole: &Lead) -> impl Fn(&Lead) -> bool + use<'_> {
+        let (pool, outer) = (whole.pool, whole.region);
+        let mut nested = Vec::new();
+        for region in 0..self.regions.len() {
+            nested.push(
+                outer == Some(region as u32)
+                    || self.parent(region).is_some_and(|parent| nested[parent]),
+            );
+        }
+        move |part| {
+            let in_region = |region: Option<u32>| {
+                outer.is_none() || region.is_some_and(|region| nested[region as usize])
+            };
+            let sites = part.hotspot.iter().flat_map(|hotspot| &hotspot.sites);
+            let mut holders = sites
+                .map(|&site| &self.sites[site as usize])
+                .filter(|site| site.live.bytes > 0);
+            part.pool == pool
+                && (in_region(part.region) || holders.any(|site| in_region(site.region)))
+        }
     }
 
     fn suspect(&self, lead: &Lead) -> LeakSuspect {
