@@ -10,6 +10,7 @@ pub fn make_every_report(profile: &Profile, other: &Profile) {
     for format in [
         #[cfg(feature = "pprof")]
         Format::Pprof,
+        Format::Html,
         Format::Trace,
         Format::Folded(Metric::AllocatedBytes),
         Format::FoldedPools(Metric::LiveBytes),

@@ -229,6 +229,16 @@ fn size(text: &str) -> std::result::Result<u64, &'static str> {
 }
 
 fn count(text: &str) -> std::result::Result<u64, &'static str> {
+    let has_thousands = text
+        .trim()
+        .split(',')
+        .skip(1)
+        .all(|group| group.len() == 3 && group.parse::<u16>().is_ok());
+    let text = if has_thousands {
+        &text.replace(',', "")
+    } else {
+        text
+    };
     let counts = parse_size::Config::new().with_byte_suffix(parse_size::ByteSuffix::Deny);
     (counts.parse_size(text.trim())).map_err(|_| "use a count such as 500, 50k or 1.5M")
 }

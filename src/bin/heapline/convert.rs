@@ -29,6 +29,7 @@ pub struct Convert {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum FormatName {
+    Html,
     #[value(alias = "txt")]
     Summary,
     Json,
@@ -77,6 +78,7 @@ impl Convert {
         };
         let format = match self.format {
             None => Format::from_path(&self.output)?,
+            Some(FormatName::Html) => Format::Html,
             Some(FormatName::Summary) => Format::Summary,
             Some(FormatName::Json) => Format::Json,
             Some(FormatName::Pprof) => Format::Pprof,
