@@ -1,3 +1,26 @@
 //! Everything that differs between platforms.
+//!
+//! `--cfg heapline_portable` takes the portable code wherever there is a choice, to test it.
 
+pub(crate) mod clock;
 pub(crate) mod memory;
+mod modules;
+#[cfg(any(not(unix), heapline_portable))]
+mod portable;
+mod process;
+#[cfg(unix)]
+#[cfg_attr(heapline_portable, expect(dead_code))]
+mod unix;
+
+pub(crate) use modules::{LoadedModule, loaded_modules};
+#[cfg(not(unix))]
+pub(crate) use portable::{
+    is_privileged, keep_loaded, on_fork, with_signals_blocked, write_stderr,
+};
+#[cfg(any(not(unix), heapline_portable))]
+pub(crate) use portable::{map_pages, on_thread_exit};
+pub(crate) use process::{PANIC_ABORTS, before_main, on_exit};
+#[cfg(unix)]
+pub(crate) use unix::{is_privileged, keep_loaded, on_fork, with_signals_blocked, write_stderr};
+#[cfg(all(unix, not(heapline_portable)))]
+pub(crate) use unix::{map_pages, on_thread_exit};

@@ -2,3 +2,7 @@
 
 pub(crate) mod allocator;
 pub(crate) mod gpu;
+pub(crate) mod gpu_watch;
+pub(crate) mod history;
+pub(crate) mod recorder;
+pub(crate) mod tick;

@@ -39,7 +39,7 @@ pub enum Gpus {
 impl Gpus {
     /// Reads these GPUs now, as [`gpus`] reads the visible ones.
     pub fn read(&self) -> Result<Vec<Gpu>, Error> {
-        Ok(GpuReader::open(self)?.read())
+        crate::hook::own(|| Ok(GpuReader::open(self)?.read()))
     }
 }
 

@@ -1,0 +1,110 @@
+//! Pages, thread exit, `fork` and signals on Unix.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
+
+/// Zeroed memory that is never given back, and takes no RAM until it is written.
+pub(crate) fn map_pages(bytes: usize) -> Option<NonNull<u8>> {
+    let (access, kind) = (
+        libc::PROT_READ | libc::PROT_WRITE,
+        libc::MAP_PRIVATE | libc::MAP_ANON,
+    );
+    // SAFETY: a new anonymous mapping at an address of the kernel's choice touches nothing else.
+    let pages = unsafe { libc::mmap(ptr::null_mut(), bytes, access, kind, -1, 0) };
+    if pages == libc::MAP_FAILED {
+        return None;
+    }
+    // A huge page would make a sparse table resident 2 MiB at a time.
+    #[cfg(target_os = "linux")]
+    // SAFETY: the range was mapped just above, and the advice leaves its contents alone.
+    unsafe {
+        libc::madvise(pages, bytes, libc::MADV_NOHUGEPAGE)
+    };
+    NonNull::new(pages.cast())
+}
+
+/// Has `farewell` called when this thread ends, or answers false if it is too late for that.
+///
+/// A pthread key, unlike a Rust thread-local's destructor, takes no loader lock to register and
+/// runs after all of those.
+pub(crate) fn on_thread_exit(farewell: fn()) -> bool {
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    thread_local!(static ROUNDS_SEEN: Cell<u8> = const { Cell::new(0) });
+
+    extern "C" fn destructor(farewell: *mut c_void) {
+        // SAFETY: the key's only values are the `fn()` pointers stored below.
+        let farewell = unsafe { std::mem::transmute::<*mut c_void, fn()>(farewell) };
+        ROUNDS_SEEN.set(ROUNDS_SEEN.get() + 1);
+        // Sit out the first round, in which other keys' destructors still allocate.
+        if !on_thread_exit(farewell) {
+            farewell();
+        }
+    }
+
+    let key = KEY.get_or_init(|| {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and `keep_loaded` stops the destructor being unmapped.
+        (unsafe { libc::pthread_key_create(&mut key, Some(destructor)) } == 0).then_some(key)
+    });
+    ROUNDS_SEEN.get() < 2
+        // SAFETY: the key was created above and is never deleted.
+        && key.is_some_and(|key| unsafe { libc::pthread_setspecific(key, farewell as _) } == 0)
+}
+
+/// Has `prepare` called before each `fork`, and then `parent` and `child` on their sides.
+pub(crate) fn on_fork(prepare: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
+    // SAFETY: the three are safe functions that stay mapped.
+    unsafe { libc::pthread_atfork(Some(prepare), Some(parent), Some(child)) };
+}
+
+/// Runs `spawn` with every signal blocked, which the thread it starts inherits.
+pub(crate) fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` fills `all` before it is read, and `before` is only written.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let spawned = spawn();
+    // SAFETY: the first call filled `before`.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    spawned
+}
+
+/// Whether the program runs with more privilege than whoever set its environment.
+pub(crate) fn is_privileged() -> bool {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it only reads the auxiliary vector.
+    return unsafe { libc::getauxval(libc::AT_SECURE) != 0 };
+    #[cfg(not(target_os = "linux"))]
+    // SAFETY: these four take nothing and cannot fail.
+    return unsafe { libc::getuid() != libc::geteuid() || libc::getgid() != libc::getegid() };
+}
+
+/// Writes to stderr without its lock, which another thread may hold for good.
+pub(crate) fn write_stderr(text: &str) {
+    use std::io::Write;
+    use std::os::fd::AsFd;
+    if let Ok(descriptor) = std::io::stderr().as_fd().try_clone_to_owned() {
+        // There is nowhere left to report a failure to.
+        let _ = std::fs::File::from(descriptor).write_all(text.as_bytes());
+    }
+}
+
+/// Stops `dlclose` unmapping the library that heapline is in, whose threads and exit hooks live on.
+pub(crate) fn keep_loaded() {
+    let mut found = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` fills `found` when it answers nonzero, with a name that outlives the call.
+    // `RTLD_NOLOAD` loads nothing, so no code runs.
+    unsafe {
+        if libc::dladdr(keep_loaded as *const c_void, found.as_mut_ptr()) != 0 {
+            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+            if libc::dlopen(found.assume_init().dli_fname, flags).is_null() {
+                libc::dlerror();
+            }
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Where a profile goes.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, ErrorKind, Profile, os, output};
+
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Destination {
+    /// The summary, once, at the end.
+    Stderr,
+    File(PathBuf),
+}
+
+impl Destination {
+    /// Checks now that `path` can be written. If it is `shared` with the parent process, the file's
+    /// name gets this process's id.
+    pub fn new(path: &Path, shared: bool) -> Result<Destination, Error> {
+        if path == "-" || path == "1" {
+            return Ok(Destination::Stderr);
+        }
+        let pid = std::process::id().to_string();
+        let mut path = path.to_owned();
+        match (
+            path.to_str(),
+            path.file_name().and_then(|name| name.to_str()),
+        ) {
+            (Some(text), _) if text.contains("%p") => path = text.replace("%p", &pid).into(),
+            (_, Some(name)) if shared => {
+                let (stem, ending) = name.split_once('.').unwrap_or((name, ""));
+                path.set_file_name(OsString::from(format!("{stem}.{pid}.{ending}")));
+            }
+            _ => {}
+        }
+        // No shell expands a `~` that follows a comma or stands in a unit file.
+        if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), std::env::home_dir()) {
+            path = home.join(rest);
+        }
+        output::check_destination(&path)?;
+        // The program may change its folder later.
+        std::path::absolute(&path)
+            .map(Destination::File)
+            .map_err(|error| Error::new(ErrorKind::Io, format_args!("{}: {error}", path.display())))
+    }
+
+    /// Whether writing again replaces what was written before, as it does not for a pipe.
+    pub fn is_rewritable(&self) -> bool {
+        matches!(self, Destination::File(path) if path.metadata().map_or(true, |found| found.is_file()))
+    }
+
+    pub fn write(&self, profile: &Profile) -> Result<(), Error> {
+        match self {
+            Destination::Stderr => {
+                os::write_stderr(&format!("{}\n", profile.to_string().trim_end()))
+            }
+            Destination::File(path) => profile.save(path)?,
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn complain(what: impl std::fmt::Display) {
+    os::write_stderr(&format!("heapline: {what}\n"));
+}

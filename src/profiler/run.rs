@@ -1,0 +1,392 @@
+//! A running profiler: its threads, and the one final write however it ends.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Once};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::builder::Settings;
+use super::destination::{Destination, complain};
+use super::recording::{Recording, blank_profile};
+use super::reporter::{Callbacks, Reporter};
+use crate::hook::threads::spawn_own;
+use crate::hook::{self, Peak, Visit, regions, session};
+use crate::os::{self, clock, memory};
+use crate::profile::{ProcessMemory, nanos};
+use crate::stack::{Naming, Symbolizer};
+use crate::table::Lock;
+use crate::timeline::gpu_watch::GpuWatch;
+use crate::{AllocatorStats, Error, ErrorKind, Glibc, Profile};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Environment,
+    Code,
+}
+
+pub(super) struct Run {
+    origin: Origin,
+    /// A forked child inherits this struct, but not the threads, nor any right to the outputs.
+    pid: u32,
+    pub settings: Settings,
+    recording: Mutex<Recording>,
+    gpus: GpuWatch,
+    /// Held from each snapshot to the end of its writing, so that an older one never wins. `None`
+    /// after the last.
+    outputs: Mutex<Option<Vec<Output>>>,
+    poller: Mutex<Option<JoinHandle<()>>>,
+    reporter: Mutex<Option<JoinHandle<()>>>,
+    pub is_stopping: AtomicBool,
+    /// A callback may wait for the thread that is stopping the run, so it is not waited for.
+    pub is_calling_back: AtomicBool,
+    /// The memory level at the latest tick.
+    pub level_bytes: AtomicU64,
+}
+
+struct Output {
+    destination: Destination,
+    has_complained: bool,
+}
+
+/// Protects starting a run, and holds it until its final write is done.
+static CURRENT: Lock<Option<Arc<Run>>> = Lock::new(None);
+
+impl Run {
+    pub fn current() -> Option<Arc<Run>> {
+        CURRENT.lock().clone().filter(|run| !run.is_inherited())
+    }
+
+    fn is_inherited(&self) -> bool {
+        self.pid != std::process::id()
+    }
+
+    pub fn start(
+        origin: Origin,
+        settings: Settings,
+        destinations: Vec<Destination>,
+        callbacks: Callbacks,
+    ) -> Result<Arc<Run>, Error> {
+        let no_thread = |error| {
+            Error::new(
+                ErrorKind::Io,
+                format_args!("the profiler's threads could not be started: {error}"),
+            )
+        };
+        let mut current = CURRENT.lock();
+        match &*current {
+            Some(run) if run.is_inherited() => std::mem::forget(current.take()),
+            Some(run) if run.origin == Origin::Code => {
+                let remedy = "a profiler is running already: stop or drop it first, or begin a new profile with its `reset`";
+                return Err(Error::new(ErrorKind::AlreadyRunning, remedy));
+            }
+            Some(run) => {
+                run.stop_threads();
+                run.outputs.lock().take();
+            }
+            None => {}
+        }
+        let mut outputs = Vec::<Output>::new();
+        for destination in destinations {
+            if outputs
+                .iter()
+                .all(|output| output.destination != destination)
+            {
+                outputs.push(Output {
+                    destination,
+                    has_complained: false,
+                });
+            }
+        }
+        let rewrites = outputs
+            .iter()
+            .any(|output| output.destination.is_rewritable());
+        let run = Arc::new(Run {
+            origin,
+            pid: std::process::id(),
+            gpus: GpuWatch::start(settings.gpus.clone(), settings.interval).map_err(no_thread)?,
+            recording: Mutex::new(Recording::begin(&settings, settings.label.clone())),
+            settings,
+            outputs: Mutex::new(Some(outputs)),
+            poller: Mutex::new(None),
+            reporter: Mutex::new(None),
+            is_stopping: AtomicBool::new(false),
+            is_calling_back: AtomicBool::new(false),
+            level_bytes: AtomicU64::new(0),
+        });
+        let start_threads = || {
+            let poller = run.clone();
+            *run.poller.lock() = Some(spawn_own("heapline-poll", move || poller.poll())?);
+            if let Some(reporter) = Reporter::new(run.clone(), rewrites, callbacks) {
+                *run.reporter.lock() = Some(spawn_own("heapline-write", || reporter.run())?);
+            }
+            Ok(())
+        };
+        start_threads().map_err(no_thread).inspect_err(|_| {
+            run.stop_threads();
+            session::stop();
+        })?;
+        *current = Some(run.clone());
+        drop(current);
+        finish_at_exit();
+        Ok(run)
+    }
+
+    fn poll(&self) {
+        let (mut due, mut spent) = (Instant::now(), Duration::ZERO);
+        loop {
+            // Ticks that were missed are not made up for, and costly ones come less often.
+            let pause = self
+                .settings
+                .interval
+                .max(spent.min(Duration::from_millis(20)) * 10);
+            due = due
+                .checked_add(pause)
+                .unwrap_or(due + Duration::from_secs(1 << 30))
+                .max(Instant::now());
+            if !self.sleep_until(due) {
+                return;
+            }
+            let (gpus, began) = (self.gpus.fresh(), Instant::now());
+            let mut recording = self.recording.lock();
+            let locked = Instant::now();
+            recording.tick(&gpus);
+            spent = locked.elapsed();
+            recording.polling += spent;
+            due += locked - began;
+            self.level_bytes
+                .store(recording.ticker.level_bytes, Relaxed);
+        }
+    }
+
+    /// Answers false as soon as the run is stopping.
+    pub fn sleep_until(&self, due: Instant) -> bool {
+        while !self.is_stopping.load(SeqCst) {
+            match due.checked_duration_since(Instant::now()) {
+                Some(left) => thread::park_timeout(left),
+                None => return true,
+            }
+        }
+        false
+    }
+
+    pub fn checkpoint(&self, label: &str) {
+        let mut recording = self.recording.lock();
+        recording.tick(&self.gpus.fresh());
+        recording.recorder.checkpoint(label);
+    }
+
+    pub fn reset(&self, label: &str) {
+        if !self.is_inherited() {
+            let mut recording = self.recording.lock();
+            *recording = Recording::begin(&self.settings, Some(label.into()));
+        }
+    }
+
+    pub fn snapshot(&self, naming: Naming) -> Profile {
+        self.timed_snapshot(naming).0
+    }
+
+    /// Also answers how much of the time went to names.
+    fn timed_snapshot(&self, naming: Naming) -> (Profile, Duration) {
+        if self.is_inherited() {
+            let totals = regions::read(regions::ROOT, Peak::User, Visit::Look).stats;
+            let note =
+                "This profiler belongs to the parent process. A forked child must start its own.";
+            return (
+                Profile {
+                    totals,
+                    notes: vec![note.into()],
+                    ..blank_profile()
+                },
+                Duration::ZERO,
+            );
+        }
+        let ((mut profile, sites), copying) = clock::timed(|| {
+            let memory = self.process_memory();
+            let (mut profile, sites) = self
+                .recording
+                .lock()
+                .snapshot(&self.settings, &self.gpus.fresh());
+            profile.memory = memory;
+            match self.gpus.latest() {
+                Ok(gpus) => profile.gpus = gpus,
+                Err(reason) => profile.gpus_unknown = Some(reason),
+            }
+            (profile, sites)
+        });
+        let (resolved_any, naming) = clock::timed(|| {
+            let has_room = naming == Naming::OnlyKnown || has_room_for_names();
+            let mut symbolizer = Symbolizer::new(if has_room { naming } else { Naming::OnlyKnown });
+            sites.name(&mut symbolizer, &mut profile);
+            if !has_room && profile.frames.iter().any(|frame| frame.symbols.is_empty()) {
+                profile.notes.push("Memory was too near its limit to name new frames. `heapline report` can name them from the binary.".into());
+            }
+            symbolizer.release_debug_info()
+        });
+        profile.overhead.reporting_ns += nanos(copying + naming);
+        self.recording.lock().reporting += copying + naming;
+        (profile, if resolved_any { naming } else { Duration::ZERO })
+    }
+
+    fn process_memory(&self) -> ProcessMemory {
+        let usage = match &self.settings.allocator_stats {
+            Some(stats) => stats.usage(),
+            None if hook::is_over_system() => Glibc.usage(),
+            None => Err("the inner allocator's statistics were not given to `ProfilerBuilder::allocator_stats`".into()),
+        };
+        ProcessMemory {
+            allocator_unknown: usage.clone().err(),
+            allocator: usage.ok(),
+            ..memory::process_memory()
+        }
+    }
+
+    /// Rewrites the files. Answers the time that went to reading debug info.
+    pub fn rewrite(&self) -> Duration {
+        let Some(outputs) = &mut *self.outputs.lock() else {
+            return Duration::ZERO;
+        };
+        let (profile, naming) = self.timed_snapshot(Naming::Resolve);
+        let ((), writing) = clock::timed(|| {
+            for output in outputs
+                .iter_mut()
+                .filter(|output| output.destination.is_rewritable())
+            {
+                output.write_or_complain(&profile);
+            }
+        });
+        self.recording.lock().reporting += writing;
+        naming
+    }
+
+    fn stop_threads(&self) {
+        self.is_stopping.store(true, SeqCst);
+        let (poller, reporter) = (self.poller.lock().take(), self.reporter.lock().take());
+        poller
+            .iter()
+            .chain(&reporter)
+            .for_each(|thread| thread.thread().unpark());
+        for thread in poller
+            .into_iter()
+            .chain(reporter.filter(|_| !self.is_calling_back.load(SeqCst)))
+        {
+            // A panic there has printed its own message.
+            let _ = thread.join();
+        }
+    }
+
+    /// Stops the threads, and gives the outputs to `write` unless another ending already has.
+    fn end<T>(&self, write: impl FnOnce(&mut [Output]) -> T) -> Option<T> {
+        if self.is_inherited() {
+            return None;
+        }
+        self.stop_threads();
+        let mut outputs = self.outputs.lock();
+        let written = write(&mut outputs.take()?);
+        drop(outputs);
+        session::stop();
+        let finished = CURRENT
+            .lock()
+            .take_if(|current| std::ptr::eq(&**current, self));
+        drop(finished);
+        Some(written)
+    }
+
+    pub fn stop(self: &Arc<Self>) -> Result<Profile, Error> {
+        let stop = |run: &Run| {
+            run.end(|outputs| {
+                let profile = run.snapshot(Naming::Resolve);
+                let results: Vec<_> = outputs
+                    .iter()
+                    .map(|output| output.destination.write(&profile))
+                    .collect();
+                results
+                    .into_iter()
+                    .collect::<Result<(), Error>>()
+                    .map(|()| profile)
+            })
+        };
+        self.on_own_thread(stop)
+            .unwrap_or_else(|| Ok(self.snapshot(Naming::Resolve)))
+    }
+
+    /// Ends the run where there is nobody to give the profile or an error to.
+    pub fn finish(self: &Arc<Self>) {
+        if self.is_inherited() {
+            // Dropping it would touch threads and locks that are the parent's.
+            return std::mem::forget(self.clone());
+        }
+        if self
+            .outputs
+            .try_lock()
+            .is_some_and(|outputs| outputs.is_none())
+        {
+            return;
+        }
+        self.on_own_thread(|run| {
+            run.end(|outputs| {
+                if !outputs.is_empty() {
+                    let profile = run.snapshot(Naming::Resolve);
+                    outputs
+                        .iter_mut()
+                        .for_each(|output| output.write_or_complain(&profile));
+                }
+            })
+        });
+    }
+
+    /// The caller's stack may be small, and a write may raise a signal such as `SIGXFSZ`.
+    fn on_own_thread<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: fn(&Run) -> Option<T>,
+    ) -> Option<T> {
+        let run = self.clone();
+        match spawn_own("heapline-end", move || work(&run)) {
+            Ok(thread) => thread.join().ok()?,
+            Err(_) => work(self),
+        }
+    }
+}
+
+impl Output {
+    fn write_or_complain(&mut self, profile: &Profile) {
+        if let Err(error) = self.destination.write(profile)
+            && !std::mem::replace(&mut self.has_complained, true)
+        {
+            complain(error);
+        }
+    }
+}
+
+/// Reading debug info takes up to about the binary's size.
+fn has_room_for_names() -> bool {
+    let binary_bytes = || {
+        std::env::current_exe()
+            .and_then(|path| path.metadata())
+            .map_or(0, |found| found.len())
+    };
+    memory::headroom_bytes().is_none_or(|headroom| headroom > (32 << 20) + binary_bytes())
+}
+
+fn finish_at_exit() {
+    extern "C" fn finish() {
+        hook::own(|| Run::current().inspect(Run::finish));
+    }
+    static HOOKED: Once = Once::new();
+    HOOKED.call_once(|| {
+        os::on_exit(finish);
+        if os::PANIC_ABORTS && !thread::panicking() {
+            let earlier = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |panic| {
+                earlier(panic);
+                // One of heapline's own threads would wait for itself.
+                if !hook::context::is_own() {
+                    finish();
+                }
+            }));
+        }
+    });
+}

@@ -1,0 +1,83 @@
+//! Capturing stacks and naming their frames.
+
+mod symbols;
+
+pub(crate) use symbols::{Naming, SYMBOLS, Symbolizer, trim_hook};
+
+std::cfg_select! {
+    all(target_os = "linux", target_arch = "x86_64", not(heapline_portable)) => {
+        mod bounds;
+        mod replay;
+        mod rules;
+
+        pub(crate) use replay::{Registers, Unwinder};
+        pub(crate) use rules::prepare;
+    }
+    _ => {
+        mod portable;
+
+        pub(crate) use portable::{Registers, Unwinder, prepare};
+    }
+}
+
+/// The most frames that are ever kept of a stack.
+pub(crate) const MAX_DEPTH: usize = 512;
+
+/// A captured stack: return addresses, innermost first.
+#[derive(Clone, Copy)]
+pub(crate) struct Stack<'a> {
+    pub addresses: &'a [usize],
+    /// Two stacks with one hash are taken to be the same.
+    pub hash: u64,
+}
+
+impl Stack<'_> {
+    pub const EMPTY: Stack<'static> = Stack {
+        addresses: &[],
+        hash: 0,
+    };
+
+    pub fn innermost(self, depth: usize) -> Self {
+        let addresses = &self.addresses[..depth.min(self.addresses.len())];
+        Stack {
+            addresses,
+            hash: addresses
+                .iter()
+                .fold(0, |hash, &address| mix(hash, address)),
+        }
+    }
+}
+
+/// Adds a frame to a stack's hash. Only the multiplication waits for the frame before.
+#[inline(always)]
+fn mix(hash: u64, address: usize) -> u64 {
+    (hash ^ address as u64)
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        .rotate_left(29)
+}
+
+/// Captures through the platform's own unwinder, which handles any frame but is slow.
+pub(crate) fn trace(addresses: &mut [usize]) -> Stack<'_> {
+    let (mut len, mut hash) = (0, 0);
+    // SAFETY: the system unwinders behind this are thread-safe. The lock that is skipped is one
+    // that the program can hold, and the callback does not panic.
+    unsafe {
+        backtrace::trace_unsynchronized(|frame| {
+            let address = frame.ip() as usize;
+            let Some(slot) = addresses.get_mut(len).filter(|_| address != 0) else {
+                return false;
+            };
+            *slot = address;
+            (len, hash) = (len + 1, mix(hash, address));
+            true
+        });
+    }
+    Stack {
+        addresses: &addresses[..len],
+        hash,
+    }
+}
+
+/// How many frames to capture beyond a depth setting, to allow for heapline's own and the
+/// standard library's way into it. The former are cut when the stack is named.
+pub(crate) const OWN_FRAMES: usize = 20;

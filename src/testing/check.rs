@@ -1,0 +1,332 @@
+//! A leak check, and its verdict on each block that remains.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::fmt;
+use std::panic::Location;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use super::excuses;
+use super::leaks::{Leak, Leaks};
+use super::stacks::{NamedStack, Names};
+use crate::hook::checks::{self, Member, Remains, Role};
+use crate::hook::threads::{self, Thread};
+use crate::hook::{self, sites};
+use crate::pool::books;
+use crate::profile::Symbol;
+use crate::region::path;
+
+/// How long blocks that look leaked get to be freed: by a thread that the check does not know of, by
+/// one of its threads, and by one that it saw start.
+const PATIENCE: [Duration; 3] = [
+    Duration::from_millis(100),
+    Duration::from_millis(500),
+    Duration::from_millis(1500),
+];
+
+/// Asserts, when it is dropped, that every block allocated since it started has been freed.
+///
+/// It sees its own thread, every thread descended from that, and any thread that enters a
+/// [`Region`](crate::Region) taken inside it. Other tests can run meanwhile. One-time
+/// initialisation and some libraries' bounded caches are not leaks.
+///
+/// ```
+/// # #[global_allocator] static ALLOC: heapline::Allocator = heapline::Allocator::system();
+/// # fn main() {
+/// let _check = heapline::LeakCheck::start();
+/// let words = std::thread::spawn(|| vec!["freed", "in", "time"]).join().unwrap();
+/// assert_eq!(words.len(), 3);
+/// # }
+/// ```
+#[must_use = "the check ends at once unless it is kept: `let _check = ...;`"]
+pub struct LeakCheck {
+    /// `None` once it has ended.
+    id: Option<u64>,
+    /// The serial of the thread that started it, unless it sees the whole process.
+    starter: Option<u64>,
+    started_at: &'static Location<'static>,
+    ignored: Vec<String>,
+}
+
+impl LeakCheck {
+    /// Starts a check on this thread and its descendants.
+    ///
+    /// # Panics
+    /// If heapline's [`Allocator`](crate::Allocator) is not installed.
+    #[track_caller]
+    pub fn start() -> LeakCheck {
+        static DESCENT_IS_VISIBLE: OnceLock<Option<bool>> = OnceLock::new();
+        crate::counters::require_installed();
+        assert!(
+            *DESCENT_IS_VISIBLE.get_or_init(threads::descent_is_visible) != Some(false),
+            "heapline cannot tell which thread spawned which with this version of Rust, so a check would miss \
+             leaks. Update heapline, or use `LeakCheck::whole_process()` with one test per process."
+        );
+        LeakCheck::open(false)
+    }
+
+    /// Starts a check on every thread, for work handed to a pool that is running already. No other
+    /// test may run in the process meanwhile.
+    ///
+    /// # Panics
+    /// If heapline's [`Allocator`](crate::Allocator) is not installed.
+    #[track_caller]
+    pub fn whole_process() -> LeakCheck {
+        crate::counters::require_installed();
+        LeakCheck::open(true)
+    }
+
+    #[track_caller]
+    fn open(whole_process: bool) -> LeakCheck {
+        hook::own(crate::stack::prepare);
+        let starter = threads::current()
+            .filter(|_| !whole_process)
+            .map(|thread| thread.serial);
+        LeakCheck {
+            id: checks::open(whole_process),
+            starter,
+            started_at: Location::caller(),
+            ignored: Vec::new(),
+        }
+    }
+
+    /// Excuses the blocks allocated under any function whose name contains `function`.
+    pub fn ignore(mut self, function: impl AsRef<str>) -> LeakCheck {
+        let function = function.as_ref().trim();
+        assert!(
+            !function.is_empty(),
+            "heapline: an empty name would ignore every leak: give part of a function's name"
+        );
+        hook::own(|| self.ignored.push(function.into()));
+        self
+    }
+
+    /// Ends the check, and answers what it found instead of asserting.
+    #[must_use = "nothing is asserted unless the leaks are looked at: `let leaks = ...;`"]
+    pub fn finish(mut self) -> Leaks {
+        self.end()
+    }
+
+    fn end(&mut self) -> Leaks {
+        let leaks = self.settled();
+        self.close();
+        leaks
+    }
+
+    /// Ends the check with no verdict.
+    pub(super) fn abandon(mut self) {
+        self.close();
+    }
+
+    fn close(&mut self) {
+        if let Some(id) = self.id.take() {
+            checks::close(id);
+        }
+    }
+
+    /// The verdict, once other threads have had a moment to free what they still hold.
+    fn settled(&self) -> Leaks {
+        let (mut pause, mut deadline) = (Duration::from_micros(100), None);
+        loop {
+            let leaks = self.inspect();
+            if leaks.is_empty() {
+                return leaks;
+            }
+            let running = self.id.map(checks::running);
+            let roles = || running.iter().flatten().map(|member| member.role);
+            let patience = PATIENCE[usize::from(roles().next().is_some())
+                + usize::from(roles().any(|role| role == Role::Child))];
+            if deadline.get_or_insert_with(Instant::now).elapsed() >= patience {
+                return hook::own(|| Leaks {
+                    running_threads: self.outliving(running.iter().flatten()),
+                    ..self.inspect()
+                });
+            }
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(50));
+        }
+    }
+
+    /// The verdict on the blocks that are live now.
+    pub(super) fn inspect(&self) -> Leaks {
+        let mut found = Leaks {
+            started_at: self.started_at,
+            leaks: Vec::new(),
+            excused: Vec::new(),
+            running_threads: Vec::new(),
+        };
+        let Some(mut remains) = self
+            .id
+            .map(checks::remains)
+            .filter(|remains| !remains.is_empty())
+        else {
+            return found;
+        };
+        hook::own(|| {
+            remains.sort_unstable_by_key(|remains| (Reverse(remains.amount.bytes), remains.site));
+            let mut judge = Judge {
+                check: self,
+                names: Names::default(),
+                enclosing_initialisers: None,
+            };
+            let mut places = HashMap::<_, Leak>::new();
+            for remains in &remains {
+                let excuse = judge.excuse(remains);
+                // A permitted block needs no symbols.
+                let named = (!remains.permitted).then(|| judge.names.of(remains.site));
+                let (stack, key) = (
+                    named.as_ref().map_or(&[][..], |named| &named.symbols),
+                    sites::key(remains.site),
+                );
+                let thread = thread_name(&remains.member.thread);
+                let place = (
+                    Symbol::head(stack.iter()).cloned(),
+                    key.region,
+                    key.pool,
+                    thread.clone(),
+                    excuse,
+                );
+                let leak = places.entry(place).or_insert_with(|| Leak {
+                    bytes: 0,
+                    blocks: 0,
+                    stack: stack.to_vec(),
+                    region: path::of_named(key.region),
+                    pool: key
+                        .pool
+                        .map(|pool| books::lock().pools[pool as usize].name.into()),
+                    thread,
+                    excuse,
+                });
+                leak.bytes += remains.amount.bytes;
+                leak.blocks += remains.amount.blocks;
+            }
+            let mut all: Vec<Leak> = places.into_values().collect();
+            all.sort_by_cached_key(|leak| (Reverse(leak.bytes), leak.to_string()));
+            (found.excused, found.leaks) = all.into_iter().partition(|leak| leak.excuse.is_some());
+        });
+        found
+    }
+
+    fn outliving<'a>(&self, running: impl Iterator<Item = &'a Member>) -> Vec<String> {
+        let mut judge = Judge {
+            check: self,
+            names: Names::default(),
+            enclosing_initialisers: None,
+        };
+        let outlives =
+            |member: &&Member| member.role == Role::Child && judge.thread_excuse(member).is_none();
+        running
+            .filter(outlives)
+            .map(|member| thread_name(&member.thread))
+            .collect()
+    }
+}
+
+fn thread_name(thread: &Thread) -> String {
+    thread
+        .name()
+        .map_or_else(|| format!("#{}", thread.serial), String::from)
+}
+
+struct Judge<'a> {
+    check: &'a LeakCheck,
+    names: Names,
+    /// How many initialisers the check itself runs under. Those excuse nothing.
+    enclosing_initialisers: Option<usize>,
+}
+
+impl Judge<'_> {
+    fn excuse(&mut self, remains: &Remains) -> Option<&'static str> {
+        if remains.permitted {
+            return Some("permitted");
+        }
+        let stack = self.names.of(remains.site);
+        let cache = stack
+            .cache
+            .filter(|cache| remains.amount.blocks <= cache.most_blocks);
+        let excuse = self
+            .stack_excuse(&stack, remains.member.role == Role::Starter)
+            .or(cache.map(|cache| cache.name));
+        if excuse.is_some() || remains.carried {
+            return excuse;
+        }
+        // Such a worker started before any stack was taken, so whether it is global is not known.
+        let spawn_was_unseen = remains.member.role != Role::Starter
+            && remains
+                .member
+                .thread
+                .spawns()
+                .all(|spawn| spawn.site.is_none());
+        if self.check.starter.is_some()
+            && spawn_was_unseen
+            && excuses::is_shared_rayon_worker(&stack.symbols)
+        {
+            return Some("a process-wide pool");
+        }
+        self.thread_excuse(&remains.member)
+    }
+
+    fn stack_excuse(&mut self, stack: &NamedStack, on_starter: bool) -> Option<&'static str> {
+        let is_ignored = |symbol: &Symbol| {
+            self.check
+                .ignored
+                .iter()
+                .any(|part| symbol.function.contains(part))
+        };
+        if stack.symbols.iter().any(is_ignored) {
+            return Some("ignored");
+        }
+        let mut enclosing = || {
+            *self
+                .enclosing_initialisers
+                .get_or_insert_with(|| self.names.here().initialisers)
+        };
+        (stack.initialisers > 0 && (!on_starter || stack.initialisers > enclosing()))
+            .then_some("one-time initialisation")
+    }
+
+    /// A thread that was started to stay is not the check's, and nor are its descendants.
+    fn thread_excuse(&mut self, member: &Member) -> Option<&'static str> {
+        let starter = self
+            .check
+            .starter
+            .filter(|_| member.role != Role::Starter)?;
+        let generations = member
+            .thread
+            .spawns()
+            .position(|spawn| spawn.spawner == starter)
+            .unwrap_or(0)
+            + 1;
+        member.thread.spawns().take(generations).find_map(|spawn| {
+            if spawn.permitted {
+                return Some("permitted");
+            }
+            let stack = self.names.of(spawn.site?);
+            self.stack_excuse(&stack, spawn.spawner == starter)
+                .map(|_| "a process-wide pool")
+        })
+    }
+}
+
+impl Drop for LeakCheck {
+    fn drop(&mut self) {
+        match self.id {
+            // A second panic would abort, and hide the test's own message.
+            Some(_) if std::thread::panicking() => self.close(),
+            Some(_) => {
+                let leaks = self.end();
+                assert!(leaks.is_empty(), "{leaks}");
+            }
+            None => {}
+        }
+    }
+}
+
+impl fmt::Debug for LeakCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LeakCheck")
+            .field("started_at", self.started_at)
+            .finish_non_exhaustive()
+    }
+}

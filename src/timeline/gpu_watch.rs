@@ -1,0 +1,86 @@
+//! Reads the GPUs on a thread of their own, since a driver call can take seconds.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::gpu::{GpuReader, Gpus};
+use crate::Error;
+use crate::hook::threads::spawn_own;
+use crate::profile::Gpu;
+
+/// However costly a reading is, the next comes this soon, unless the interval is longer.
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// The latest answer, and when it came.
+type Latest = Mutex<Option<(Instant, Result<Vec<Gpu>, Error>)>>;
+
+/// The thread ends when this is dropped. It is never waited for: it may be stuck in the driver.
+pub(crate) struct GpuWatch {
+    latest: Arc<Latest>,
+    interval: Duration,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl GpuWatch {
+    pub fn start(gpus: Gpus, interval: Duration) -> std::io::Result<GpuWatch> {
+        if gpus == Gpus::None {
+            let latest = Arc::new(Mutex::new(Some((Instant::now(), Ok(Vec::new())))));
+            return Ok(GpuWatch {
+                latest,
+                interval,
+                thread: None,
+            });
+        }
+        let latest = Arc::new(Latest::default());
+        let board = Arc::downgrade(&latest);
+        let thread = spawn_own("heapline-gpu", move || {
+            let reader = GpuReader::open(&gpus);
+            while board.strong_count() > 0 {
+                let began = Instant::now();
+                let answer = reader.as_ref().map(GpuReader::read).map_err(Error::clone);
+                board
+                    .upgrade()
+                    .inspect(|latest| *latest.lock() = Some((Instant::now(), answer)));
+                if reader.is_err() {
+                    return;
+                }
+                thread::park_timeout(interval.max((began.elapsed() * 50).min(LONGEST_PAUSE)));
+            }
+        })?;
+        Ok(GpuWatch {
+            latest,
+            interval,
+            thread: Some(thread),
+        })
+    }
+
+    /// The latest readings, unless the driver has kept the next ones waiting.
+    pub fn fresh(&self) -> Vec<Gpu> {
+        match &*self.latest.lock() {
+            Some((read, Ok(gpus))) if read.elapsed() / 3 < self.interval.max(LONGEST_PAUSE) => {
+                gpus.clone()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The latest readings, or why there are none.
+    pub fn latest(&self) -> Result<Vec<Gpu>, String> {
+        match &*self.latest.lock() {
+            Some((_, answer)) => answer.clone().map_err(|error| error.to_string()),
+            None => Err("the GPU driver had not answered yet".into()),
+        }
+    }
+}
+
+impl Drop for GpuWatch {
+    fn drop(&mut self) {
+        self.latest = Arc::default();
+        self.thread
+            .iter()
+            .for_each(|thread| thread.thread().unpark());
+    }
+}

@@ -1,0 +1,119 @@
+//! Reads every source for one tick.
+
+use super::recorder::Tick;
+use crate::Stats;
+use crate::hook::regions::{self, FIRST, ROOT};
+use crate::hook::{Peak, Visit};
+use crate::os::memory;
+use crate::pool::books;
+use crate::profile::{Gpu, Point, SeriesKind};
+
+/// Only the first so many regions have a series and spans.
+pub(crate) const MAX_REGION_SERIES: u32 = 256;
+
+/// What the next tick is compared with.
+pub(crate) struct Ticker {
+    tick: Tick,
+    heap: Stats,
+    /// Each region's entries, and whether it was occupied.
+    regions: Vec<(u64, bool)>,
+    /// The heap with all pools, or RSS, whichever is more.
+    pub level_bytes: u64,
+}
+
+impl Ticker {
+    pub fn new() -> Self {
+        let heap = regions::read_and_reset(ROOT, Peak::Tick, Visit::Take).stats;
+        let regions = on_timeline()
+            .map(|region| {
+                (
+                    regions::read(region, Peak::Tick, Visit::Look).entries,
+                    false,
+                )
+            })
+            .collect();
+        books::lock()
+            .pools
+            .iter_mut()
+            .for_each(|pool| pool.high_bytes = pool.stats.live_bytes);
+        Ticker {
+            tick: Tick::default(),
+            heap,
+            regions,
+            level_bytes: 0,
+        }
+    }
+
+    pub fn tick(&mut self, time_ns: u64, gpus: &[Gpu]) -> &Tick {
+        let Tick {
+            time_ns: before_ns,
+            points,
+            active_regions,
+        } = &mut self.tick;
+        let length_ns = time_ns - std::mem::replace(before_ns, time_ns);
+        points.clear();
+        active_regions.clear();
+        let flat = |value| Point::from([value; 3]);
+        let spiked = |last: u64, high: u64| Point {
+            last,
+            min: last,
+            max: high.max(last),
+        };
+
+        let heap = regions::read_and_reset(ROOT, Peak::Tick, Visit::Take).stats;
+        let added = heap.since(&std::mem::replace(&mut self.heap, heap));
+        points.push((SeriesKind::Heap, spiked(heap.live_bytes, heap.peak_bytes)));
+        if length_ns > 0 {
+            let per_second = |count: u64| flat((count as f64 * 1e9 / length_ns as f64) as u64);
+            points.push((
+                SeriesKind::AllocatedBytesPerSecond,
+                per_second(added.allocated_bytes),
+            ));
+            points.push((
+                SeriesKind::AllocationsPerSecond,
+                per_second(added.allocations + added.reallocations),
+            ));
+        }
+        let rss = memory::rss_bytes();
+        points.extend(rss.map(|rss| (SeriesKind::Rss, flat(rss))));
+
+        let known = on_timeline();
+        self.regions.resize(known.len(), (0, false));
+        for (region, before) in known.zip(&mut self.regions) {
+            let now = regions::read(region, Peak::Tick, Visit::Look);
+            let (entries, was_occupied) = std::mem::replace(before, (now.entries, now.occupied));
+            points.push((
+                SeriesKind::Region(region - FIRST),
+                flat(now.stats.live_bytes),
+            ));
+            if now.occupied || was_occupied || now.entries != entries {
+                active_regions.push(region - FIRST);
+            }
+        }
+
+        let mut held = heap.live_bytes;
+        for (index, pool) in (0..).zip(&mut books::lock().pools) {
+            let live = pool.stats.live_bytes;
+            points.push((
+                SeriesKind::Pool(index),
+                spiked(live, std::mem::replace(&mut pool.high_bytes, live)),
+            ));
+            held = held.saturating_add(live);
+        }
+        self.level_bytes = held.max(rss.unwrap_or(0));
+
+        let readings = || (0..).zip(gpus.iter().map(|gpu| &gpu.reading));
+        points
+            .extend(readings().filter_map(|(gpu, read)| {
+                Some((SeriesKind::GpuUsed(gpu), flat(read.used_bytes?)))
+            }));
+        points.extend(readings().filter_map(|(gpu, read)| {
+            Some((SeriesKind::GpuProcess(gpu), flat(read.process_bytes?)))
+        }));
+        &self.tick
+    }
+}
+
+fn on_timeline() -> std::ops::Range<u32> {
+    FIRST..regions::count().min(FIRST + MAX_REGION_SERIES)
+}
