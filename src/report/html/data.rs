@@ -9,7 +9,7 @@ use super::regions::Regions;
 use super::sites::Sites;
 use super::timeline::Timeline;
 use crate::profile::{
-    Evidence, Gpu, LIFETIME_BUCKETS, Overhead, PoolBlock, ProcessMemory, RssBreakdown,
+    Evidence, Gpu, LIFETIME_BUCKETS, Origin, Overhead, PoolBlock, ProcessMemory, RssBreakdown,
     SIZE_BUCKETS, SIZE_EDGES, Sampling,
 };
 use crate::{Profile, Stats};
@@ -49,6 +49,8 @@ pub(super) struct Data<'a> {
 #[derive(Serialize)]
 struct Finding {
     title: String,
+    /// The line of code, which the page sets apart from the sentence.
+    origin: Option<Origin>,
     sentence: String,
     tone: &'static str,
     site: Option<u32>,
@@ -100,15 +102,25 @@ impl<'a> Data<'a> {
 
 impl Finding {
     fn new(finding: crate::profile::Finding) -> Finding {
+        let site = finding.site();
+        let (tone, origin, sentence) = match finding.evidence {
+            Evidence::LeakSuspect(suspect) if suspect.origin.is_some() => {
+                let sentence = format!("Its memory{} {}.", suspect.place(), suspect.describe());
+                ("alert", suspect.origin, sentence)
+            }
+            Evidence::LeakSuspect(_) => ("alert", None, finding.sentence),
+            Evidence::Advice(advice) => {
+                let sentence = format!("It {}.", advice.describe());
+                ("accent", Some(advice.origin), sentence)
+            }
+            _ => ("warn", None, finding.sentence),
+        };
         Finding {
-            site: finding.site(),
-            tone: match finding.evidence {
-                Evidence::LeakSuspect(_) => "alert",
-                Evidence::Advice(_) => "accent",
-                _ => "warn",
-            },
             title: finding.title,
-            sentence: finding.sentence,
+            origin,
+            sentence,
+            tone,
+            site,
         }
     }
 }

@@ -36,7 +36,7 @@ function histograms({ sizes, lifetimes, ages, exact }) {
 }
 
 function peakText({ peak, peak_is_upper_bound: isBound, exact }) {
-  return estimate(`${isBound ? "≤\u202f" : ""}${size(peak.bytes)}`, exact);
+  return isBound ? `${exact ? "≤" : "≲"}\u202f${size(peak.bytes)}` : estimate(size(peak.bytes), exact);
 }
 
 function figureFacts(figures) {

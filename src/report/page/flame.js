@@ -6,20 +6,30 @@ const FLAME_METRICS = [
   { label: "At the peak", weight: AT_PEAK, show: size, none: "Nothing here was live at the heap's peak." },
   { label: "Count", weight: COUNT, show: (blocks) => counted(blocks, "allocation"), none: "Nothing was allocated here." },
 ];
+const CODE_NAMES = { program: "Program", dependency: "Dependencies", runtime: "Standard library", unnamed: "No name" };
 /** Cells are drawn widest first, up to this many. Zooming in shows the rest. */
 const MOST_CELLS = 2000;
 const NARROWEST_CELL_PX = 2;
+const LETTER_PX = 7;
 
-function flameTree(sites, metric, withRuntime) {
+/**
+ * The program's own frames, and those of the dependency that allocated for it. The frames of a
+ * thread pool or an executor around the program would split one function into dozens of towers.
+ */
+function tellingFrames(stack) {
+  const head = stack.findIndex(({ code }) => code === "program");
+  const telling = stack.filter(({ code }, index) => (head < 0 || index < head ? code !== "runtime" : code === "program"));
+  return telling.length ? telling : stack;
+}
+
+function flameTree(sites, metric, everyFrame) {
   const newNode = (name, code, parent) =>
     ({ name, code, parent, depth: parent ? parent.depth + 1 : 0, value: 0, exact: true, children: null });
   const root = newNode(filter.region?.path ?? "all", "runtime", null);
   for (const site of sites) {
     const value = site.weights[metric.weight];
     if (value === 0) continue;
-    let stack = stackOf(site);
-    const telling = withRuntime ? stack : stack.filter(({ code }) => code !== "runtime");
-    if (telling.length) stack = telling;
+    let stack = everyFrame ? stackOf(site) : tellingFrames(stackOf(site));
     if (stack.length === 0) stack = [{ name: site.folded ? "smaller sites, folded" : "other stacks", code: "folded" }];
 
     let node = root;
@@ -59,6 +69,14 @@ function flameCells(top, narrowest) {
   return widest;
 }
 
+/** The fullest form of the name that fits. */
+function cellLabel({ name, parent }, widthPx) {
+  const room = (widthPx - 8) / LETTER_PX;
+  if (room < 3) return null;
+  const forms = parent ? [name, shortName(name), shortName(name).replace(/^[a-z_]\w*::(?=\w)/, "")] : [name];
+  return forms.find((form) => form.length <= room) ?? forms.at(-1);
+}
+
 /** What lies under the functions that match, counting each byte once. */
 function matchedValue(root, matches) {
   let value = 0;
@@ -72,7 +90,7 @@ function matchedValue(root, matches) {
 
 function showFlameGraph() {
   const view = byId("flame-view");
-  const [search, memory, runtime] = ["search", "memory", "runtime"].map((name) => byId(`flame-${name}`));
+  const [search, memory, everyFrame] = ["search", "memory", "every-frame"].map((name) => byId(`flame-${name}`));
   let metric = FLAME_METRICS[0];
   let root, top, selected;
   let elements = new Map();
@@ -97,6 +115,8 @@ function showFlameGraph() {
   function zoom(node) {
     top = selected = node;
     draw();
+    // Deep in a stack, the callers would otherwise fill the view.
+    view.scrollTop = elements.get(node.parent?.parent?.parent)?.offsetTop ?? 0;
   }
 
   function cellElement({ node, left, width, above }, index, widthPx, matches) {
@@ -110,7 +130,7 @@ function showFlameGraph() {
       style: `left: ${100 * left}%; width: ${100 * width}%; top: calc(${node.depth} * var(--row)); --strength: ${30 + shade}%`,
       onclick: () => zoom(node),
       onmouseenter: () => describe(node),
-    }, width * widthPx > 30 && (width * widthPx > 7 * node.name.length + 10 ? node.name : shortName(node.name)));
+    }, cellLabel(node, width * widthPx));
     cell.classList.toggle("above", Boolean(above));
     cell.classList.toggle("match", matches(node));
     elements.set(node, cell);
@@ -122,7 +142,7 @@ function showFlameGraph() {
     const matches = (node) => query !== "" && node !== root && node.name.toLowerCase().includes(query);
     const matched = query ? matchedValue(root, matches) : 0;
     byId("flame-matches").textContent =
-      query && (matched ? `Matches: ${figure({ value: matched, exact: root.exact })}` : "No match");
+      query && (matched ? `Matches: ${figure({ value: matched, exact: root.exact })}` : "No match in these frames");
     view.classList.toggle("searching", query !== "");
     elements = new Map();
     describe(top);
@@ -136,6 +156,9 @@ function showFlameGraph() {
     const rows = Math.max(...cells.map(({ node }) => node.depth)) + 1;
     fill(view, el("div.cells", { style: `height: calc(${rows} * var(--row))` },
       cells.map((cell, index) => cellElement(cell, index, widthPx, matches))));
+    fill(byId("flame-key"), Object.entries(CODE_NAMES)
+      .filter(([code]) => cells.some(({ node }) => node.parent && node.code === code))
+      .map(([code, name]) => el(`div.entry.${code}`, null, el("span.swatch"), name)));
     select(elements.has(selected) ? selected : top, false);
   }
 
@@ -144,7 +167,7 @@ function showFlameGraph() {
     const path = [];
     for (let node = top; node?.parent; node = node.parent) path.unshift(node.name);
     const pool = memory.value === "heap" ? undefined : Number(memory.value);
-    root = flameTree(sitesIn(filter.region).filter((site) => site.pool === pool), metric, runtime.checked);
+    root = flameTree(sitesIn(filter.region).filter((site) => site.pool === pool), metric, everyFrame.checked);
     // Sampling may have skipped a whole site, which then cannot say so itself.
     root.exact &&= pool !== undefined || profile.sampling.gap_bytes === 0;
     let node = root;
@@ -166,9 +189,6 @@ function showFlameGraph() {
   fill(memory, el("option", { value: "heap" }, "Heap"),
     poolsWithSites.map((id) => el("option", { value: id }, `Pool: ${profile.pools[id].name}`)));
   memory.hidden = poolsWithSites.length === 0;
-  fill(byId("flame-key"), [["program", "Program"], ["dependency", "Dependencies"], ["runtime", "Standard library"], ["unnamed", "No name"]]
-    .filter(([code]) => symbols.some((symbol) => symbol.code === code))
-    .map(([code, name]) => el(`div.entry.${code}`, null, el("span.swatch"), name)));
 
   const sibling = (offset) => () => {
     const siblings = selected.parent ? childrenOf(selected.parent) : [];
@@ -184,7 +204,7 @@ function showFlameGraph() {
   });
   view.onmouseleave = () => describe(selected);
   search.oninput = draw;
-  memory.onchange = runtime.onchange = rebuild;
+  memory.onchange = everyFrame.onchange = rebuild;
   onWidthChange(view, draw);
   filter.follow(rebuild);
 }

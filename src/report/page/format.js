@@ -57,11 +57,23 @@ function moment(ns, step) {
 /** Marks a figure that comes from sampled stacks. */
 const estimate = (text, exact) => (exact ? text : `≈\u202f${text}`);
 
-/** The end of a path is the part that tells files apart. */
+/** A path from its crate's folder on, or else its last two parts. */
 function shortPlace({ file, line }) {
   if (file == null) return "";
-  return file.split(/[/\\]/).slice(-3).join("/") + (line == null ? "" : `:${line}`);
+  const parts = file.split(/[/\\]/);
+  const source = parts.lastIndexOf("src");
+  return parts.slice(source < 0 ? -2 : Math.max(source - 1, 0)).join("/") + (line == null ? "" : `:${line}`);
 }
 
 /** `alloc::vec::Vec<alloc::string::String>::push` as `Vec<String>::push`, for where room is short. */
 const shortName = (name) => name.replace(/\b(?:[a-z_]\w*::)+(?=[A-Z]|[a-z_]\w*::[a-z_])/g, "");
+
+function originName(origin) {
+  if (origin.kind === "named") return origin.head.function + (origin.via ? ` › ${shortName(origin.via)}` : "");
+  return origin.kind === "unnamed" ? origin.addresses.join(" < ") : "Other stacks";
+}
+
+function originPlace({ head, build_id: buildId }) {
+  if (head) return shortPlace(head);
+  return buildId ? `build id ${buildId}` : "";
+}

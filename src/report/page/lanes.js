@@ -3,6 +3,9 @@
 // A lane has `areas`, which are stacked, and `lines`. Each has a name, a colour and a value per
 // point. It may have a `peak` to mark, a `limit`, and `unknown`: why something is missing.
 
+/** As a share of the tallest. A thinner one would be a colour that cannot be seen. */
+const THINNEST_AREA = 0.01;
+
 function timelineLanes() {
   return [heapLane(), rssLane(), poolLane(), ...profile.gpus.map(gpuLane), rateLane()].filter(Boolean);
 }
@@ -23,7 +26,9 @@ function tallestAreas(areas, noun) {
     .map((area) => ({ ...area, top: Math.max(...area.values) }))
     .filter(({ top }) => top > 0)
     .sort((a, b) => b.top - a.top);
-  const rest = ranked.length > SERIES_COLORS.length ? ranked.splice(SERIES_COLORS.length - 1) : [];
+  const visible = ranked.filter(({ top }) => top >= ranked[0].top * THINNEST_AREA).length;
+  const colored = Math.min(visible, SERIES_COLORS.length - 1);
+  const rest = ranked.length > colored + 1 ? ranked.splice(colored) : [];
   const movement = ({ values, top }) => sum(values.map((value, point) => Math.abs(value - (values[point - 1] ?? 0)))) / top;
   const shown = ranked
     .sort((a, b) => movement(a) - movement(b))
@@ -73,7 +78,8 @@ function rssLane() {
     title: "RSS",
     areas: [{ name: "Resident", color: "--series-5", values: rss.values, faint: true }],
     lines: heap && [{ name: "Live heap", color: "--muted", values: heap.values }],
-    peak: peakOf(rss),
+    // The kernel's peak, at the top of the page, may have come between two readings.
+    peak: { ...peakOf(rss), name: "highest reading" },
     limit: profile.limit_bytes && { name: isCgroup ? "cgroup limit" : "machine's RAM", bytes: profile.limit_bytes },
   };
 }
@@ -92,7 +98,7 @@ function gpuLane({ name, uuid, reading }, id) {
     subtitle: name ?? uuid,
     areas: own && [{ name: "This process", color: "--series-6", values: own.values, faint: true }],
     lines: used && [{ name: "All processes", color: "--muted", values: used.values }],
-    peak: (used ?? own) && peakOf(used ?? own),
+    peak: (used ?? own) && { ...peakOf(used ?? own), name: "highest reading" },
     limit: reading.total_bytes && { name: "VRAM", bytes: reading.total_bytes },
     unknown: whyGpuUnknown(reading) ?? (used || own ? null : "Unknown: no reading arrived during the run."),
   };

@@ -69,7 +69,7 @@ function showMemory() {
     details: poolDetails,
     columns: [
       { title: "Pool", text: true, key: (pool) => pool.name.toLowerCase(), cell: (pool) => el("div.clip", { title: pool.name }, pool.name) },
-      { title: "Faults", key: (pool) => pool.faults, cell: (pool) => withMeter(count(pool.faults), 0, 0) },
+      { title: "Faults", key: (pool) => pool.faults, cell: (pool) => withMeter(count(pool.faults)) },
       ...statsColumns(profile.pools),
     ],
   }).setRows(profile.pools, "");

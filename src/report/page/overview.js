@@ -1,6 +1,6 @@
 // The top of the page and its foot: what ran, the headline figures, the findings and the notes.
 
-const FIRST_FINDINGS = 4;
+const FIRST_FINDINGS = 3;
 
 function samplingText() {
   const { stacks, gap_bytes: gap } = profile.sampling;
@@ -16,7 +16,10 @@ function showHeader() {
   const started = new Date(profile.started_unix_ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   fill(byId("about"), [started, `ran ${duration(profile.duration_ns)}`, `process ${profile.pid}`, samplingText()].join(" · "));
 
-  const peakRss = memory.peak_rss_bytes;
+  // The kernel updates its peak lazily, so a reading can be above it.
+  const rss = findSeries("rss");
+  const peakRss = rss ? Math.max(peakOf(rss).bytes, memory.peak_rss_bytes) : memory.peak_rss_bytes;
+  const [pool] = profile.pools.toSorted((a, b) => b.stats.peak_bytes - a.stats.peak_bytes);
   const rssDetail = peakRss == null ? "the system gave no reading"
     : limit == null ? "limit unknown" : `${percent(peakRss, limit)} of the ${roundSize(limit)} limit`;
   const heap = findSeries("heap");
@@ -25,12 +28,11 @@ function showHeader() {
     ["Live at the end", size(totals.live_bytes), counted(totals.live_blocks, "block")],
     ["Allocated", size(totals.allocated_bytes), counted(callsOf(totals), "allocation")],
     ["Peak RSS", size(peakRss), rssDetail],
-    profile.pools.length > 0 &&
-      ["Live in pools", size(sum(profile.pools, ({ stats }) => stats.live_bytes)), counted(profile.pools.length, "pool")],
+    pool && [profile.pools.length > 1 ? "Peak of the largest pool" : "Peak of the pool", size(pool.stats.peak_bytes), pool.name],
     profile.gpus.length > 0 && gpuFigure(),
   ];
   fill(byId("figures"), figures.filter(Boolean).map(([term, value, detail]) =>
-    el("div", null, el("dt", null, term), el("dd.value", null, value), el("dd.detail", null, detail))));
+    el("div", null, el("dt", null, term), el("dd.value", null, value), el("dd.detail.clip", { title: detail }, detail))));
 }
 
 function gpuFigure() {
@@ -44,11 +46,14 @@ function gpuFigure() {
 
 function showFindings(revealSite) {
   const container = byId("finding-list");
-  const rows = profile.findings.map(({ title, sentence, tone, site: id }) => {
+  const rows = profile.findings.map(({ title, origin, sentence, tone, site: id }) => {
     const site = id != null && profile.sites.find((site) => site.id === id);
     return el("div.finding", null,
       el(`span.tag.${tone}`, null, title),
-      el("p", null, sentence),
+      el("div", null,
+        origin && el("p", null, el("code", null, originName(origin)), " ", el("span.place", { title: origin.head?.file }, originPlace(origin))),
+        // Advice quotes code in backticks. Other sentences may hold names, which stay as they are.
+        el("p", null, tone === "accent" ? sentence.split("`").map((part, index) => (index % 2 ? el("code", null, part) : part)) : sentence)),
       site ? el("button.link", { onclick: () => revealSite(site) }, "Show stack") : null);
   });
   if (rows.length === 0) {

@@ -2,7 +2,6 @@
 
 const AXIS_WIDTH = 74;
 const TIME_AXIS_HEIGHT = 28;
-const LABEL_HEIGHT = 16;
 /** A limit further than this many times above the data is named, not drawn, or the data would be flat. */
 const LIMIT_REACH = 3;
 const SIZE_STEPS = Array.from({ length: 64 }, (_, power) => 2 ** power);
@@ -34,7 +33,7 @@ function createPlot(lane, container, { isFirst, isLast, onCursor, onSelect, onRe
   const tops = [];
   for (const { values } of areas) {
     const below = tops.at(-1);
-    tops.push(below ? values.map((value, point) => (below[point] ?? 0) + (value ?? 0)) : values);
+    tops.push(below ? values.map((value, point) => below[point] + value) : values);
   }
   // Series 0 is time. An area above the first is filled only down to the one below it.
   const bands = areas.slice(1).map((_, index) => ({ series: [index + 2, index + 1] }));
@@ -129,25 +128,23 @@ function drawMarks(plot, lane, { hasLabels, colors, fontFamily }) {
     ctx.globalAlpha = 0.45;
     dashedLine(colors.muted, x, hasLabels ? 8 : 0, x, top + height);
     ctx.globalAlpha = 1;
-    if (hasLabels && freeFrom < right + 22) label(colors.muted, text, x + 5, LABEL_HEIGHT - 2);
+    if (hasLabels && freeFrom < right + 22) label(colors.muted, text, x + 5, 14);
   }
 
-  let taken = null;
+  const peakX = lane.peak && xOf(profile.timeline.times_ns[lane.peak.point]);
   if (lane.limit) {
     const inRange = lane.limit.bytes <= plot.scales.y.max;
     const y = inRange ? yOf(lane.limit.bytes) : top;
     const text = `${inRange ? "" : "↑ "}${lane.limit.name} ${roundSize(lane.limit.bytes)}`;
-    taken = { x: right - textWidth(text), y: y - 9 };
+    const awayFromPeak = peakX > left + width / 2 ? left + 4 : right - textWidth(text);
     if (inRange) dashedLine(colors.alert, left, y, right, y);
-    label(inRange ? colors.alert : colors.muted, text, taken.x, taken.y);
+    label(inRange ? colors.alert : colors.muted, text, awayFromPeak, y - 9);
   }
 
-  const peakX = lane.peak && xOf(profile.timeline.times_ns[lane.peak.point]);
   if (lane.peak && peakX >= left - 1 && peakX <= right + 1) {
     const y = yOf(lane.peak.bytes);
-    const text = `peak ${size(lane.peak.bytes)}`;
-    const room = taken && Math.abs(taken.y - (y - 12)) < LABEL_HEIGHT ? taken.x - 12 : right;
-    label(colors.text, text, Math.max(left, Math.min(peakX - textWidth(text) / 2, room - textWidth(text))), y - 12);
+    const text = `${lane.peak.name ?? "peak"} ${size(lane.peak.bytes)}`;
+    label(colors.text, text, Math.max(left, Math.min(peakX - textWidth(text) / 2, right - textWidth(text))), y - 12);
     ctx.beginPath();
     ctx.arc(peakX, y, 3, 0, 2 * Math.PI);
     ctx.stroke();

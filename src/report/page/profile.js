@@ -77,6 +77,11 @@ const filter = {
   },
 };
 
+// A region or a pool has no points from before it was made, when it held nothing.
+for (const { kind, values } of profile.timeline.series) {
+  if (kind.region != null || kind.pool != null) values.fill(0, 0, Math.max(values.findIndex((value) => value != null), 0));
+}
+
 /** The timeline's series of one kind: `findSeries("rss")`, `findSeries("pool", 0)`. */
 function findSeries(name, id) {
   return profile.timeline.series.find(({ kind }) => (id === undefined ? kind === name : kind[name] === id));

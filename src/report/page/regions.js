@@ -53,7 +53,7 @@ function showRegions() {
         cell: (region, isSorted) => el("div.clip", { title: region.path }, isSorted ? region.path : region.name),
       },
       { title: "Pattern", text: true, key: (region) => region.figures?.pattern, cell: (region) => patternTag(region.figures?.pattern) },
-      { title: "Entered", key: (region) => region.entries, cell: (region) => withMeter(count(region.entries), 0, 0) },
+      { title: "Entered", key: (region) => region.entries, cell: (region) => withMeter(count(region.entries)) },
       ...statsColumns(regionsInOrder),
     ],
   }).setRows(regionsInOrder, ['The program has no regions. Mark one with ', el("code", null, 'let _region = heapline::profile_region!("name");')]);

@@ -1,15 +1,5 @@
 // The table of sites, with a row for each line of code: a hotspot.
 
-function originName(origin) {
-  if (origin.kind === "named") return origin.head.function;
-  return origin.kind === "unnamed" ? origin.addresses.join(" < ") : "Other stacks";
-}
-
-function originPlace(origin) {
-  if (origin.kind === "unnamed") return origin.build_id ? `build id ${origin.build_id}` : "";
-  return [origin.head && shortPlace(origin.head), origin.via && `via ${shortName(origin.via)}`].filter(Boolean).join(" · ");
-}
-
 const addLists = (lists) => lists[0].map((_, index) => sum(lists, (list) => list[index]));
 
 /** The figures of the part of a hotspot that is in one region. A pattern cannot be summed. */
@@ -99,9 +89,9 @@ function showSites() {
     weightColumn("At the peak", AT_PEAK, size, "Held when the whole heap was at its peak"),
     {
       title: "Own peak",
-      help: "The most that it held at once. ≤ marks a sum of peaks that need not have coincided",
+      help: "The most that it held at once. ≤ or ≲ marks a sum of peaks that need not have coincided",
       key: (row) => row.figures?.peak.bytes,
-      cell: (row) => row.figures && withMeter(peakText(row.figures), 0, 0),
+      cell: (row) => row.figures && withMeter(peakText(row.figures)),
     },
   ];
   const table = createTable(byId("site-table"), {

@@ -99,7 +99,7 @@ function createTable(container, { columns, details, sortedBy, noun, isPinned = (
   };
 }
 
-/** A figure over a bar that shows its share of `most`. */
+/** A figure over a bar that shows its share of `most`, if that is given. */
 function withMeter(text, value, most) {
-  return [text, el("div.meter", { style: `width: ${most ? Math.min(64, (64 * value) / most) : 0}px` })];
+  return [value === 0 ? el("span.nothing", null, text) : text, el("div.meter", { style: `width: ${most ? Math.min(64, (64 * value) / most) : 0}px` })];
 }
