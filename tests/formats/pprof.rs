@@ -92,6 +92,20 @@ fn stacks_run_leaf_first_with_inlined_callers() {
 }
 
 #[test]
+fn a_stack_ends_where_it_last_enters_the_standard_library() {
+    let mut profile = sample();
+    profile.frames[1].symbols[0].function = "alloc::vec::Vec<T>::push".into();
+    profile.frames[2] = profile.frames[0].clone();
+    profile.frames[2].symbols[0].function = "alloc::alloc::alloc".into();
+    profile.sites[0].stack = vec![2, 1, 1];
+    profile.sites[1].stack = vec![2];
+    let pprof = proto::Profile::of(&profile);
+    let (load, push) = (("app::load", 3), ("alloc::vec::Vec<T>::push", 2));
+    assert_eq!(pprof.stack(0), [load, push, load]);
+    assert_eq!(pprof.stack(1), [("alloc::alloc::alloc", 1)]);
+}
+
+#[test]
 fn the_header_has_the_binary_and_the_time_of_the_snapshot() {
     let pprof = proto::Profile::of(&sample());
     assert_eq!(pprof.text(0), "");

@@ -4,6 +4,7 @@ mod proto;
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::mem;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -11,7 +12,7 @@ use prost::Message;
 
 use super::interner::Interner;
 use super::{Metric, NO_STACK};
-use crate::profile::{Printable, Site};
+use crate::profile::{Code, Frame, Printable, Site};
 use crate::{Bytes, Profile, Stacks};
 
 /// A sample type's name, its unit and its figure.
@@ -39,10 +40,16 @@ pub(super) fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     gzip.finish().map(drop)
 }
 
+/// A frame and how many of its innermost functions are left out, or `None` for [`NO_STACK`].
+type Place = Option<(u32, usize)>;
+
 struct Encoder<'a> {
     profile: &'a Profile,
     /// Empty if no site is in a pool.
     pool_columns: &'static [Column],
+    /// [`leaf_of`] each frame.
+    leaves: Vec<Option<usize>>,
+    places: Interner<Place>,
     strings: Interner<Cow<'a, str>>,
     /// By name and file.
     functions: Interner<(i64, i64)>,
@@ -54,6 +61,8 @@ impl<'a> Encoder<'a> {
         let mut encoder = Encoder {
             profile,
             pool_columns: if has_pools { POOL_COLUMNS } else { &[] },
+            leaves: profile.frames.iter().map(leaf_of).collect(),
+            places: Interner::new(),
             strings: Interner::new(),
             functions: Interner::new(),
         };
@@ -96,10 +105,7 @@ impl<'a> Encoder<'a> {
         let region = site.region.map(|at| &profile.regions[at as usize].path);
         let pool = site.pool.map(|at| &profile.pools[at as usize].name);
         proto::Sample {
-            location_id: match &site.stack[..] {
-                [] => vec![self.no_stack_id()],
-                stack => stack.iter().copied().map(id).collect(),
-            },
+            location_id: self.stack(&site.stack),
             value: values(HEAP_COLUMNS, pool.is_none())
                 .chain(values(self.pool_columns, pool.is_some()))
                 .collect(),
@@ -138,31 +144,48 @@ impl<'a> Encoder<'a> {
         mappings
     }
 
-    fn locations(&mut self) -> Vec<proto::Location> {
-        let profile = self.profile;
-        let mut locations: Vec<_> = (profile.frames.iter().zip(1..))
-            .map(|(frame, location_id)| proto::Location {
-                id: location_id,
-                mapping_id: frame.module.map_or(0, id),
-                address: frame.offset,
-                line: match &frame.symbols[..] {
-                    [] => vec![self.line(profile.frame_address(frame), None, None)],
-                    symbols => (symbols.iter())
-                        .map(|s| self.line(&*s.function, s.file.as_deref(), s.line))
-                        .collect(),
-                },
-            })
-            .collect();
-        locations.push(proto::Location {
-            id: self.no_stack_id(),
-            line: vec![self.line(NO_STACK, None, None)],
-            ..Default::default()
-        });
-        locations
+    /// Like Go, this ends a stack where it enters the standard library for the last time. Otherwise
+    /// every byte in `pprof -top` would belong to `alloc::alloc::alloc`.
+    fn stack(&mut self, stack: &[u32]) -> Vec<u64> {
+        if stack.is_empty() {
+            return vec![id(self.places.number(None))];
+        }
+        let leaf = |(at, &frame)| Some((at, self.leaves[frame as usize]?));
+        let (start, mut skipped) = stack.iter().enumerate().find_map(leaf).unwrap_or_default();
+        let place = |&frame| id(self.places.number(Some((frame, mem::take(&mut skipped)))));
+        stack[start..].iter().map(place).collect()
     }
 
-    fn no_stack_id(&self) -> u64 {
-        self.profile.frames.len() as u64 + 1
+    fn locations(&mut self) -> Vec<proto::Location> {
+        let places = mem::replace(&mut self.places, Interner::new()).into_values();
+        let location = |(place, id)| proto::Location {
+            id,
+            ..self.location(place)
+        };
+        places.into_iter().zip(1..).map(location).collect()
+    }
+
+    fn location(&mut self, place: Place) -> proto::Location {
+        let Some((frame, skipped)) = place else {
+            let line = vec![self.line(NO_STACK, None, None)];
+            return proto::Location {
+                line,
+                ..Default::default()
+            };
+        };
+        let profile = self.profile;
+        let frame = &profile.frames[frame as usize];
+        proto::Location {
+            id: 0,
+            mapping_id: frame.module.map_or(0, id),
+            address: frame.offset,
+            line: match &frame.symbols[skipped..] {
+                [] => vec![self.line(profile.frame_address(frame), None, None)],
+                symbols => (symbols.iter())
+                    .map(|s| self.line(&*s.function, s.file.as_deref(), s.line))
+                    .collect(),
+            },
+        }
     }
 
     fn line(
@@ -186,6 +209,15 @@ impl<'a> Encoder<'a> {
     fn string(&mut self, text: impl Into<Cow<'a, str>>) -> i64 {
         self.strings.number(text.into()).into()
     }
+}
+
+/// The first of a frame's functions that may end a stack, unless all are the standard library's.
+fn leaf_of(frame: &Frame) -> Option<usize> {
+    let first = frame
+        .symbols
+        .iter()
+        .position(|it| it.code() > Code::Runtime);
+    first.or(frame.symbols.is_empty().then_some(0))
 }
 
 /// The lines that pprof prints above a report.
