@@ -4,6 +4,9 @@ mod counters;
 mod error;
 mod hook;
 mod input;
+#[cfg(feature = "metrics")]
+mod metrics;
+mod naming;
 mod os;
 mod output;
 mod pool;
@@ -19,6 +22,8 @@ mod timeline;
 pub use counters::{measure, reset_peak, stats};
 pub use error::{Error, ErrorKind};
 pub use hook::{Allocator, is_installed};
+#[cfg(feature = "metrics")]
+pub use metrics::record_metrics;
 pub use pool::{Pool, PoolGuard};
 pub use profile::{Bytes, Profile, SortKey, Stacks, Stats, Thresholds};
 pub use profiler::{Profiler, ProfilerBuilder, checkpoint};

@@ -1,11 +1,14 @@
-//! Saving a profile so that no file is ever half-written.
+//! Putting a profile out: no file is ever half-written, and the work is in none of the program's
+//! figures.
 
+use std::fmt;
 use std::fs::{self, File, OpenOptions};
-use std::io;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Error, ErrorKind, Format, Profile};
+use crate::hook::{self, context::as_program};
+use crate::{Error, ErrorKind, Format, Profile, TextSummary, report};
 
 impl Profile {
     /// Saves the profile in the [`Format`] that the ending of `path` names.
@@ -21,22 +24,68 @@ impl Profile {
     /// ```
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        self.save_as(path, format_for(path)?)
+        self.save_as(path, hook::own(|| format_for(path))?)
     }
 
     /// As [`save`](Self::save), in `format` whatever the ending.
     pub fn save_as(&self, path: impl AsRef<Path>, format: Format) -> Result<(), Error> {
         let path = path.as_ref();
-        let saved = Destination::of(path).and_then(|destination| match destination {
-            Destination::Stream => self.write(format, OpenOptions::new().append(true).open(path)?),
-            Destination::File(target) => replace(&target, |file| self.write(format, file)),
-        });
-        saved.map_err(|cause| cannot_write(path, &cause))
+        let write = |mut file: &File| report::write(self, format, &mut file);
+        hook::own(|| {
+            let saved = Destination::of(path).and_then(|destination| match destination {
+                Destination::Stream => write(&OpenOptions::new().append(true).open(path)?),
+                Destination::File(target) => replace(&target, write),
+            });
+            saved.map_err(|cause| cannot_write(path, &cause))
+        })
+    }
+
+    /// Writes the profile to `out`, which needs no buffer of its own.
+    ///
+    /// ```
+    /// # let profile = heapline::Profile::default();
+    /// let mut body = Vec::new();
+    /// profile.write(heapline::Format::Json, &mut body)?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn write(&self, format: Format, out: impl Write) -> io::Result<()> {
+        hook::own(|| report::write(self, format, &mut AsProgram(out)))
+    }
+}
+
+/// The text summary; see [`Profile::summary`].
+impl fmt::Display for Profile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.summary().fmt(f)
+    }
+}
+
+impl fmt::Display for TextSummary<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hook::own(|| self.render()))
+    }
+}
+
+/// The caller's writer or reader. What that allocates is the program's, not heapline's.
+pub(crate) struct AsProgram<T>(pub T);
+
+impl<W: Write> Write for AsProgram<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        as_program(|| self.0.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        as_program(|| self.0.flush())
+    }
+}
+
+impl<R: Read> Read for AsProgram<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        as_program(|| self.0.read(buffer))
     }
 }
 
 /// Fails now if saving to `path` would fail later for its name or its folder. It leaves no file.
-#[allow(dead_code, reason = "the profiler calls it")]
 pub(crate) fn check_destination(path: &Path) -> Result<(), Error> {
     format_for(path)?;
     let checked = Destination::of(path).and_then(|destination| match destination {

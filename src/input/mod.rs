@@ -8,7 +8,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::{Bytes, Error, ErrorKind, Profile};
+use crate::output::AsProgram;
+use crate::{Bytes, Error, ErrorKind, Profile, hook};
 
 impl Profile {
     /// The largest file that [`load`](Self::load) reads: 1 GiB.
@@ -26,23 +27,29 @@ impl Profile {
     /// ```
     pub fn load(path: impl AsRef<Path>) -> Result<Profile, Error> {
         let path = path.as_ref();
-        let profile = File::open(path).map_err(io_error).and_then(|file| {
-            within_limit(file.metadata().map_err(io_error)?.len())?;
-            Profile::read(file)
-        });
-        profile.map_err(|cause| {
-            let message = format!("cannot read {}: {cause}", path.display());
-            Error::new(cause.kind(), message)
+        hook::own(|| {
+            let profile = File::open(path).map_err(io_error).and_then(|file| {
+                within_limit(file.metadata().map_err(io_error)?.len())?;
+                read(file)
+            });
+            profile.map_err(|cause| {
+                let message = format!("cannot read {}: {cause}", path.display());
+                Error::new(cause.kind(), message)
+            })
         })
     }
 
     /// As [`load`](Self::load), from any reader. It needs no buffer of its own.
     pub fn read(json: impl Read) -> Result<Profile, Error> {
-        let mut bytes = Vec::new();
-        let mut json = json.take(Profile::MAX_FILE_BYTES + 1);
-        within_limit(json.read_to_end(&mut bytes).map_err(io_error)? as u64)?;
-        parse(&bytes).map_err(|cause| Error::new(ErrorKind::Profile, cause))
+        hook::own(|| read(AsProgram(json)))
     }
+}
+
+fn read(json: impl Read) -> Result<Profile, Error> {
+    let mut bytes = Vec::new();
+    let mut json = json.take(Profile::MAX_FILE_BYTES + 1);
+    within_limit(json.read_to_end(&mut bytes).map_err(io_error)? as u64)?;
+    parse(&bytes).map_err(|cause| Error::new(ErrorKind::Profile, cause))
 }
 
 fn io_error(cause: io::Error) -> Error {

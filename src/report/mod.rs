@@ -79,25 +79,11 @@ impl Format {
     }
 }
 
-impl Profile {
-    /// Writes the profile to `out`, which needs no buffer of its own.
-    ///
-    /// ```
-    /// # let profile = heapline::Profile::default();
-    /// let mut body = Vec::new();
-    /// profile.write(heapline::Format::Json, &mut body)?;
-    /// # Ok::<(), std::io::Error>(())
-    /// ```
-    pub fn write(&self, format: Format, mut out: impl Write) -> io::Result<()> {
-        write_buffered(self, format, &mut out)
-    }
-}
-
 /// Not generic, so that the writers are compiled once.
-fn write_buffered(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write(profile: &Profile, format: Format, out: &mut dyn Write) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(64 << 10, out);
     match format {
-        Format::Summary => write!(out, "{profile}")?,
+        Format::Summary => out.write_all(profile.summary().render().as_bytes())?,
         Format::Json => json::write(profile, &mut out)?,
         Format::Html => html::write(profile, &mut out)?,
         #[cfg(feature = "pprof")]

@@ -58,6 +58,7 @@ fn with_peak(bytes: u64) -> Profile {
     profile.totals.allocations = 1000;
     profile.totals.reallocations = 1;
     profile.regions[1].stats.peak_bytes = 100;
+    profile.regions[0].path = r"GET\/users".into();
     profile.pools[0].stats.peak_bytes = 200;
     profile
 }
@@ -144,6 +145,7 @@ fn a_budget_is_passed_at_its_limit_and_failed_one_over() {
         ("--max-allocations 1k --max-peak 1GiB", 1),
         ("--region train/load --max-peak 100", 0),
         ("--region train/load --max-peak 99", 1),
+        ("--region GET/users --max-peak 0", 0),
         ("--pool cuda --max-peak 200", 0),
         ("--pool cuda --max-peak 199", 1),
     ] {
@@ -173,10 +175,7 @@ fn a_check_that_could_mislead_is_an_error() {
     let folder = Folder::new();
     for (arguments, hint) in [
         ("", "--max-peak"),
-        (
-            " --region load --max-peak 1G",
-            r#"it has "train", "train/load""#,
-        ),
+        (" --region load --max-peak 1G", r#", "train/load""#),
         (" --max-rss 1G", "has no RSS"),
         (" --max-allocations 1,5k", "such as 500"),
         (" --max-peak lots", "such as 4096"),

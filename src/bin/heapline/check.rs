@@ -126,7 +126,16 @@ fn find<'a>(
     wanted: &str,
     all: impl Iterator<Item = (&'a String, Stats)> + Clone,
 ) -> Result<Stats> {
-    if let Some((_, stats)) = all.clone().find(|(name, _)| *name == wanted) {
+    // People type `GET /users` for the region whose path is `GET \/users`.
+    let as_typed = || {
+        all.clone()
+            .find(|(name, _)| name.replace(r"\/", "/") == wanted)
+    };
+    if let Some((_, stats)) = all
+        .clone()
+        .find(|(name, _)| *name == wanted)
+        .or_else(as_typed)
+    {
         return Ok(stats);
     }
     let mut names: Vec<_> = all.take(11).map(|(name, _)| format!("{name:?}")).collect();

@@ -30,28 +30,29 @@ fn add(binary: &Path, profiles: &mut [Profile]) -> Result<()> {
     }
 
     let loader = Loader::new(binary)?;
-    for Profile {
-        frames, modules, ..
-    } in profiles
-    {
-        for frame in frames {
-            let module = frame.module.map(|module| &modules[module as usize]);
-            let is_in_binary = module.is_some_and(|it| it.build_id.as_ref() == Some(&id));
-            if is_in_binary && frame.symbols.iter().all(|symbol| symbol.line.is_none()) {
-                let symbols = symbols_at(&loader, frame.offset)?;
-                if !symbols.is_empty() {
-                    frame.symbols = symbols;
-                }
+    let mut damage = Ok(());
+    for profile in profiles {
+        profile.name_frames(|module, frame| {
+            let has_lines = frame.symbols.iter().any(|symbol| symbol.line.is_some());
+            if has_lines || module.build_id.as_ref() != Some(&id) {
+                return Vec::new();
             }
-        }
+            symbols_at(&loader, frame.offset).unwrap_or_else(|error| {
+                damage = Err(error);
+                Vec::new()
+            })
+        });
     }
-    Ok(())
+    damage
 }
 
 fn build_id(binary: &Path) -> Result<String> {
     let bytes = ReadCache::new(File::open(binary)?);
     let object = object::File::parse(&bytes)
         .map_err(|_| "it is not an executable, a library or a debug file")?;
+    if object.symbol_table().is_none() && !object.has_debug_symbols() {
+        return Err("it is stripped too; use the unstripped file or its debug file".into());
+    }
     let uuid = object.mach_uuid()?;
     let id = object.build_id()?.or(uuid.as_ref().map(|uuid| &uuid[..]));
     let id =

@@ -8,8 +8,6 @@ mod regions;
 mod sites;
 mod timeline;
 
-use std::fmt;
-
 use crate::Profile;
 use crate::profile::SortKey;
 
@@ -60,10 +58,9 @@ impl TextSummary<'_> {
     pub fn min_count(self, min_count: u64) -> Self {
         TextSummary { min_count, ..self }
     }
-}
 
-impl fmt::Display for TextSummary<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// The text that it displays as.
+    pub(crate) fn render(&self) -> String {
         let profile = self.profile;
         let hotspots = profile.hotspots();
         let found = profile.findings_among(&hotspots);
@@ -84,13 +81,6 @@ impl fmt::Display for TextSummary<'_> {
             .into_iter()
             .filter(|section| !section.is_empty())
             .collect();
-        f.write_str(&said.join("\n"))
-    }
-}
-
-/// The text summary; see [`Profile::summary`].
-impl fmt::Display for Profile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.summary().fmt(f)
+        said.join("\n")
     }
 }
