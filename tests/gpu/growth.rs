@@ -74,3 +74,10 @@ fn it_fails_where_it_cannot_measure() {
         assert_fails(verdict(lose_it), &["cannot be measured", "GPU-a0", "lost"]);
     });
 }
+
+#[test]
+fn it_leaves_nothing_for_a_leak_check_to_find() {
+    with_gpus(1, |_| {
+        heapline::assert_no_leaks(|| heapline::assert_no_vram_growth(|| ()));
+    });
+}

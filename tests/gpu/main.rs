@@ -6,3 +6,7 @@ mod growth;
 mod hardware;
 mod readings;
 mod stand_in;
+mod timeline;
+
+#[global_allocator]
+static ALLOC: heapline::Allocator = heapline::Allocator::system();

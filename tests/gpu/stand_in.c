@@ -17,7 +17,7 @@ typedef struct {
 } Device;
 
 struct {
-    Setting count, init_error, inits, blocked, waiting, reads;
+    Setting count, init_error, inits, blocked, waiting;
     Device devices[MAX_DEVICES], instance;
 } stand_in;
 
@@ -73,7 +73,6 @@ int nvmlDeviceGetMemoryInfo_v2(Device *device, Memory *memory) {
     memory->used = device->used;
     memory->reserved = RESERVED;
     memory->free = memory->total - memory->used - RESERVED;
-    stand_in.reads++;
     return device->memory_error;
 }
 

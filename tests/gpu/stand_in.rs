@@ -62,7 +62,6 @@ pub struct Driver {
     pub blocked: Setting,
     /// How many calls are held up so.
     pub waiting: Setting,
-    pub reads: Setting,
     /// `GPU-a0`, `GPU-b1`, `GPU-b2` and `GPU-d3`.
     pub devices: [Device; 4],
     /// `MIG-e4`.

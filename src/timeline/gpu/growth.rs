@@ -1,6 +1,7 @@
 //! The assertion that VRAM stops growing.
 
 use super::{GpuReader, Gpus, NOT_LISTED};
+use crate::hook::own;
 use crate::profile::{Bytes, Gpu, GpuReading, Printable};
 
 /// The runs in which caches may fill. The driver hands out VRAM 2 MiB at a time, so it takes
@@ -26,7 +27,7 @@ const WARM_UP_RUNS: usize = 64;
 /// ```
 #[track_caller]
 pub fn assert_no_vram_growth(mut work: impl FnMut()) {
-    let reader = match GpuReader::open(&Gpus::Visible) {
+    let reader = match own(|| GpuReader::open(&Gpus::Visible)) {
         Ok(reader) => reader,
         Err(reason) => panic!("VRAM cannot be measured: {reason}"),
     };
@@ -35,7 +36,7 @@ pub fn assert_no_vram_growth(mut work: impl FnMut()) {
     for count in [2 * WARM_UP_RUNS, 4 * WARM_UP_RUNS] {
         while runs.len() < count {
             work();
-            runs.push(reader.read());
+            own(|| runs.push(reader.read()));
         }
         match growth_in_second_half(&runs) {
             Ok(lines) if lines.is_empty() => return,

@@ -21,7 +21,8 @@ impl Unit {
         let digits = match self {
             Unit::Nanos if size < 1e3 => format!("{size:.1} ns"),
             Unit::Nanos if size < 1e6 => format!("{:.1} µs", size / 1e3),
-            Unit::Nanos => format!("{:.2} ms", size / 1e6),
+            Unit::Nanos if size < 1e9 => format!("{:.2} ms", size / 1e6),
+            Unit::Nanos => format!("{:.2} s", size / 1e9),
             Unit::Bytes => ByteSize(size.round() as u64).display().si().to_string(),
             Unit::Share => format!("{:.2}%", size * 100.0),
             Unit::Times => format!("{size:.1}×"),

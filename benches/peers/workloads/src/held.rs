@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::mem;
 
-use crate::{figure, real, rss_bytes, synthetic, timed};
+use crate::{figure, print_rss, real, synthetic, timed};
 
 /// How many blocks `blocks` and `growing` keep.
 pub(crate) const HELD_BLOCKS: u64 = 500_000;
@@ -24,7 +24,7 @@ pub(crate) fn hold(name: &str) {
         }
         other => panic!("no workload {other} to hold: use syn, json or blocks"),
     }
-    figure("rss_bytes", rss_bytes());
+    print_rss("rss");
 }
 
 fn keep<T>(input: String, build: impl FnOnce(&str) -> T) {

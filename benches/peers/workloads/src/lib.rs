@@ -127,11 +127,15 @@ pub fn timed<T>(name: &str, work: impl FnOnce() -> T) -> T {
     value
 }
 
-/// The process's RSS, read the same way in every contender.
-pub fn rss_bytes() -> f64 {
+/// Prints the process's RSS as `NAME_bytes`, and the part that is not mapped files as
+/// `NAME_anonymous_bytes`.
+pub fn print_rss(name: &str) {
     let text = std::fs::read_to_string("/proc/self/smaps_rollup").unwrap();
-    let mut words = text.split_whitespace().skip_while(|&word| word != "Rss:");
-    words.nth(1).unwrap().parse::<f64>().unwrap() * 1024.0
+    for (key, ending) in [("Rss:", "bytes"), ("Anonymous:", "anonymous_bytes")] {
+        let mut words = text.split_whitespace().skip_while(|&word| word != key);
+        let kib: f64 = words.nth(1).unwrap().parse().unwrap();
+        figure(&format!("{name}_{ending}"), kib * 1024.0);
+    }
 }
 
 /// A file in the folder that `compare` makes for inputs and outputs.

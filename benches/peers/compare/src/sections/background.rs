@@ -16,23 +16,24 @@ pub const SECTION: Section = Section {
 };
 
 fn report(results: &Results, page: &mut Page) {
-    page.figures(
-        results,
-        &[
-            ("watched_ns", "Watched for", Unit::Nanos),
-            ("writes", "Writes", Unit::Count),
-        ],
-    );
-    let targets = [
-        ("10 ms ticks with 100 regions", "poller", 0.005),
-        ("rewriting 1,000 sites", "writer-small", 0.02),
-        ("rewriting 100,000 sites", "writer-large", 0.02),
+    let (poller, writer) = ("heapline-poll", "heapline-write");
+    let figures = [
+        (poller, "Poller", Unit::Share),
+        (writer, "Writer", Unit::Share),
+        ("writes", "Writes", Unit::Count),
+        ("watched_ns", "Watched for", Unit::Nanos),
     ];
-    for (what, on, limit) in targets {
+    page.figures(results, &figures);
+    let targets = [
+        ("10 ms ticks with 100 regions", "poller", poller, 0.005),
+        ("rewriting 1,000 sites", "writer-small", writer, 0.02),
+        ("rewriting 100,000 sites", "writer-large", writer, 0.02),
+    ];
+    for (what, on, thread, limit) in targets {
         page.target(
             what,
             on,
-            results.get("every", on, "core_share"),
+            results.get("every", on, thread),
             Some(limit),
             Unit::Share,
         );

@@ -31,6 +31,12 @@ const LINEAR: f64 = 12.5;
 
 fn report(results: &Results, page: &mut Page) {
     page.added(results, "RSS", "rss_bytes", Unit::Bytes);
+    page.added(
+        results,
+        "RSS less files",
+        "rss_anonymous_bytes",
+        Unit::Bytes,
+    );
     page.added(results, "Time to build it", "ns", Unit::Nanos);
 
     for mode in ["counters", "counters-mimalloc", "counters-jemalloc"] {
