@@ -38,7 +38,7 @@ fn main() -> Result<(), heapline::Error> {
     let mut model = Model::new();
     let mut history = History::default();
     for epoch in 1..=EPOCHS {
-        checkpoint(&format!("epoch {epoch}"));
+        checkpoint(format!("epoch {epoch}"));
         train(&mut model, &dataset, &mut history);
         evaluate(&model, &dataset);
     }

@@ -248,6 +248,14 @@ describe("odd profiles", () => {
     });
   }
 
+  const stripped = profiles.server();
+  for (const frame of stripped.frames) frame.symbols = [];
+  testsOf(() => convert("stripped", stripped))("shows addresses for a stripped binary, and how to name them", async (page) => {
+    assert.match(await text(page, "#site-table"), /job\+0x6 < job\+0x3 < job\+0x1 build id c0ffee/);
+    assert.match(await text(page, "#site-note"), /--binary FILE/);
+    assert.equal(await widthOf(page, "job+0x2"), 90);
+  });
+
   testsOf(() => convert("empty", profiles.empty()))("says why each part of an empty profile is empty", async (page) => {
     assert.match(await text(page, "#lanes"), /no timeline/);
     assert.match(await text(page, "#flame-view"), /Stacks were off/);

@@ -124,7 +124,12 @@ function showSites() {
   const older = profile.live_bytes_at_start;
   fill(byId("site-note"),
     folded > 0 && `The smallest ${count(folded)} of ${counted(total, "stack")} are folded into “smaller sites” to keep the page small. The totals include them. `,
-    older > 0 && total > 0 && `The ${size(older)} that was live before the profile began has no site.`);
+    older > 0 && total > 0 && `The ${size(older)} that was live before the profile began has no site. `,
+    rows.some((row) => row.figures && !row.head && stackOf(row.sites[0]).length > 0) && [
+      "To name the addresses, save the profile as .json and run ",
+      el("code", null, "heapline convert profile.json profile.html --binary FILE"),
+      " with the unstripped build.",
+    ]);
 
   return (site) => {
     search.value = "";
