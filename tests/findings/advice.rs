@@ -48,3 +48,21 @@ fn temporaries_want_reuse_if_they_are_a_notable_share() {
     (profile.sites[0].exact, profile.sites[0].samples) = (false, 2);
     assert_eq!(remedies(&profile), [], "two samples show nothing");
 }
+
+#[test]
+fn a_dependency_must_make_far_more_of_them() {
+    let advised = |count| {
+        let mut profile = profile();
+        site(
+            &mut profile,
+            &["serde::string@1", "app::load@2"],
+            count,
+            KIB,
+        )
+        .lifetimes[0] = count;
+        profile.totals.allocations = 100_000;
+        remedies(&profile)
+    };
+    assert_eq!(advised(10_000), []);
+    assert_eq!(advised(40_000), [(Remedy::Reuse, 40_000)]);
+}

@@ -5,6 +5,10 @@ mod diff;
 mod hotspots;
 mod leak_suspects;
 mod patterns;
+mod planted;
 mod rss;
 mod summary;
 mod synthetic;
+
+#[global_allocator]
+static ALLOC: heapline::Allocator = heapline::Allocator::system();

@@ -122,6 +122,34 @@ fn a_site_that_holds_the_peak_is_shown_though_others_allocate_more() {
 }
 
 #[test]
+fn a_line_that_calls_a_dependency_is_one_row_with_its_largest_parts() {
+    let mut profile = profile();
+    for size in 1..=20 {
+        site(
+            &mut profile,
+            &[&format!("serde::part{size}@1"), "app::load@7"],
+            1,
+            size * KIB,
+        );
+    }
+    site(&mut profile, &["app::small@9"], 1, 1);
+    let text = profile.to_string();
+    assert_eq!(
+        row(&text, "app::load"),
+        "app::load 210.0 KiB 20 10.5 KiB 0 B 0 B"
+    );
+    assert_eq!(
+        row(&text, "via"),
+        "via serde::part20 20.0 KiB 1 20.0 KiB 0 B 0 B"
+    );
+    assert_eq!(
+        (text.matches("app::").count(), text.matches("via").count()),
+        (2, 4),
+        "{text}"
+    );
+}
+
+#[test]
 fn regions_are_a_tree_with_the_largest_first() {
     let mut profile = profile();
     for (path, peak) in [

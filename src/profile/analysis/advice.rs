@@ -14,6 +14,8 @@ use crate::profile::{Bytes, Code, Profile};
 const MIN_SAMPLES: u64 = 8;
 /// A hotspot matters from this share of the program's calls or bytes: one in so many.
 const NOTABLE_SHARE: u64 = 20;
+/// The same in a dependency, where the user can do less about it.
+const NOTABLE_SHARE_ELSEWHERE: u64 = 4;
 /// The fewest calls that are worth saving for their own sake.
 const MANY_CALLS: u64 = 1000;
 /// Fewer regrowths than that matter if there are this many, and they come to `LARGE_BYTES`.
@@ -73,8 +75,12 @@ impl Profile {
             return None;
         }
         let allocated = figures.allocated;
-        let many = |count| count >= MANY_CALLS.max(calls(&self.totals) / NOTABLE_SHARE);
-        let large = allocated.bytes >= LARGE_BYTES.max(self.totals.allocated_bytes / NOTABLE_SHARE);
+        let share = match &hotspot.origin {
+            Origin::Named { head, via: None } if self.code(head) == Code::Program => NOTABLE_SHARE,
+            _ => NOTABLE_SHARE_ELSEWHERE,
+        };
+        let many = |count| count >= MANY_CALLS.max(calls(&self.totals) / share);
+        let large = allocated.bytes >= LARGE_BYTES.max(self.totals.allocated_bytes / share);
         let matters = |count| many(count) || large && count >= MANY_CALLS;
         let regrowths = figures.reallocated.blocks;
         let site = hotspot.sites[0];

@@ -55,11 +55,7 @@ impl Profile {
             let origin = origins.of(site);
             let place = *places.entry((origin, site.pool)).or_insert(hotspots.len());
             match hotspots.get_mut(place) {
-                Some(hotspot) => {
-                    hotspot.region = hotspot.region.filter(|_| hotspot.region == site.region);
-                    hotspot.sites.push(index);
-                    hotspot.figures.add(&Figures::of(site));
-                }
+                Some(hotspot) => hotspot.add(site.region, &[index], &Figures::of(site)),
                 None => hotspots.push(Hotspot {
                     origin: origin.to_origin(self),
                     pool: site.pool,
@@ -69,17 +65,37 @@ impl Profile {
                 }),
             }
         }
-        for hotspot in &mut hotspots {
-            hotspot.figures.finish(self, hotspot.pool);
-            hotspot
-                .sites
-                .sort_by_cached_key(|&site| Reverse(self.sites[site as usize].allocated.bytes));
-        }
+        hotspots.iter_mut().for_each(|hotspot| hotspot.finish(self));
         hotspots
     }
 }
 
 impl Hotspot {
+    /// `parts` as one hotspot, without their `via`. They must share a head and a pool.
+    pub(crate) fn whole_line(parts: &[&Hotspot], profile: &Profile) -> Hotspot {
+        let mut whole = parts[0].clone();
+        for part in &parts[1..] {
+            whole.add(part.region, &part.sites, &part.figures);
+        }
+        if let Origin::Named { via, .. } = &mut whole.origin {
+            *via = None;
+        }
+        whole.finish(profile);
+        whole
+    }
+
+    fn add(&mut self, region: Option<u32>, sites: &[u32], figures: &Figures) {
+        self.region = self.region.filter(|_| self.region == region);
+        self.sites.extend(sites);
+        self.figures.add(figures);
+    }
+
+    fn finish(&mut self, profile: &Profile) {
+        self.figures.finish(profile, self.pool);
+        self.sites
+            .sort_by_cached_key(|&site| Reverse(profile.sites[site as usize].allocated.bytes));
+    }
+
     /// Sorts the largest `key` first, and breaks ties by allocated bytes.
     pub(crate) fn rank(&self, key: SortKey) -> Reverse<(u64, u64)> {
         Reverse((self.figures.value(key), self.figures.allocated.bytes))

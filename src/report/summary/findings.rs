@@ -1,6 +1,6 @@
 //! The findings, each kind under its own heading.
 
-use super::layout::{line, more, paragraph, section, wrap};
+use super::layout::{more, paragraph, section, wrap};
 use super::sites::name_and_source;
 use crate::profile::{Arena, Bytes, Evidence, Finding, LeakSuspect, Origin, Profile, RssBreakdown};
 
@@ -45,13 +45,12 @@ fn leak_suspect(suspect: &LeakSuspect) -> String {
 
 pub(super) fn advice(found: &[Finding], rows: usize) -> String {
     let items = found.iter().filter_map(|finding| match &finding.evidence {
-        Evidence::Advice(advice) => Some(
-            line(&format!("{ITEM}{}", named(&advice.origin)))
-                + &paragraph(DETAIL, &advice.describe()),
-        ),
+        Evidence::Advice(advice) => {
+            Some(paragraph(ITEM, &named(&advice.origin)) + &paragraph(DETAIL, &advice.describe()))
+        }
         _ => None,
     });
-    list("Advice", items.collect(), rows.div_ceil(3))
+    list("Advice", items.collect(), rows.div_ceil(4))
 }
 
 pub(super) fn rss(profile: &Profile, found: &[Finding]) -> String {

@@ -19,6 +19,13 @@ fn clip(text: &str, room: usize) -> String {
     let Some(excess) = width(&text).checked_sub(room).filter(|&excess| excess > 0) else {
         return text;
     };
+    // A function's path does best without its modules: `syn::…::TokenBuffer::new`.
+    if let Some((first, rest)) = text.split_once("::") {
+        let mut tails = rest.match_indices("::").map(|(at, _)| &rest[at..]);
+        if let Some(tail) = tails.find(|tail| first.len() + 3 + tail.len() <= room) {
+            return format!("{first}::…{tail}");
+        }
+    }
     let start = text.chars().take(room / 3);
     start
         .chain(['…'])
@@ -71,73 +78,94 @@ pub(super) fn more(all: usize, shown: usize) -> String {
 
 /// Labels on the left, and columns of figures on the right.
 pub(super) struct Table {
-    /// A label, its cells, and finished lines to put below it. The first is the heading.
-    rows: Vec<(String, Vec<String>, String)>,
+    /// The first is the heading.
+    rows: Vec<Row>,
+}
+
+#[derive(Default)]
+struct Row {
+    label: String,
+    cells: Vec<String>,
+    /// Whether a long label is cut, where otherwise it gets a line of its own.
+    clipped: bool,
+    /// Finished lines to put below it.
+    below: String,
 }
 
 impl Table {
     pub(super) fn new(title: &str, columns: impl IntoIterator<Item = impl Into<String>>) -> Table {
-        let columns = columns.into_iter().map(|column| clip(&column.into(), 18));
+        let cells = columns
+            .into_iter()
+            .map(|column| clip(&column.into(), 18))
+            .collect();
         Table {
-            rows: vec![(title.into(), columns.collect(), String::new())],
+            rows: vec![Row {
+                label: title.into(),
+                cells,
+                ..Row::default()
+            }],
         }
     }
 
+    /// Adds a row whose label stays whole, since a name that is cut cannot be searched for.
     pub(super) fn row(&mut self, label: &str, cells: impl IntoIterator<Item = String>) {
-        self.rows.push((
-            format!("  {label}"),
+        let (label, cells) = (
+            clip(&format!("  {label}"), WIDTH),
             cells.into_iter().collect(),
-            String::new(),
-        ));
+        );
+        self.rows.push(Row {
+            label,
+            cells,
+            ..Row::default()
+        });
+    }
+
+    /// Adds a row that takes one line, however long its label.
+    pub(super) fn clipped_row(&mut self, label: &str, cells: Vec<String>) {
+        self.row(label, cells);
+        self.last().clipped = true;
     }
 
     /// Puts finished lines below the last row.
     pub(super) fn below(&mut self, lines: &str) {
-        if let Some((.., below)) = self.rows.last_mut() {
-            *below += lines;
-        }
+        self.last().below += lines;
+    }
+
+    fn last(&mut self) -> &mut Row {
+        self.rows.last_mut().expect("a table has a heading")
     }
 
     /// The table, or nothing if it has no rows.
     pub(super) fn finish(self) -> String {
-        let [(_, heading, _), _, ..] = &self.rows[..] else {
+        let [heading, _, ..] = &self.rows[..] else {
             return String::new();
         };
         let widest = |column: usize| {
             self.rows
                 .iter()
-                .map(|(_, cells, _)| width(&cells[column]))
+                .map(|row| GAP + width(&row.cells[column]))
                 .max()
         };
-        let widths: Vec<_> = (0..heading.len())
-            .filter_map(widest)
-            .map(|widest| GAP + widest)
-            .collect();
-        let longest_label = self
-            .rows
-            .iter()
-            .map(|(label, ..)| width(&clip(label, WIDTH)))
-            .max();
+        let widths: Vec<_> = (0..heading.cells.len()).filter_map(widest).collect();
+        let longest_label = self.rows.iter().map(|row| width(&row.label)).max();
         let room = WIDTH
             .saturating_sub(widths.iter().sum())
             .min(longest_label.unwrap_or(0));
 
         let mut text = String::new();
-        for (label, cells, below) in &self.rows {
-            let label = clip(label, WIDTH);
-            // A long name gets a line of its own, since a cut one cannot be searched for.
-            text += &match width(&label) <= room {
-                true => format!("{label:room$}"),
-                false => format!("{label}\n{:room$}", ""),
+        for row in &self.rows {
+            text += &match row.clipped || width(&row.label) <= room {
+                true => format!("{:room$}", clip(&row.label, room)),
+                false => format!("{}\n{:room$}", row.label, ""),
             };
             text.extend(
-                cells
+                row.cells
                     .iter()
                     .zip(&widths)
                     .map(|(cell, width)| format!("{cell:>width$}")),
             );
             text += "\n";
-            text += below;
+            text += &row.below;
         }
         text
     }

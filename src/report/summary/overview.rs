@@ -140,9 +140,11 @@ pub(super) fn footer(profile: &Profile) -> String {
         Bytes(own.bytes()),
         times.join(", ")
     );
-    let gpus = profile
+    // What follows in brackets is the loader's own message, and most machines have no GPU to miss.
+    let reasons = profile
         .gpus_unknown
         .iter()
-        .map(|reason| line(&format!("GPU memory: unknown ({reason})")));
+        .filter_map(|reason| reason.split(" (").next());
+    let gpus = reasons.map(|reason| line(&format!("GPU memory: unknown ({reason})")));
     gpus.chain([line(&cost)]).collect()
 }

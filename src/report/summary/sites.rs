@@ -1,79 +1,132 @@
-//! The top sites. A row is a hotspot: all the stacks that share a line of code.
+//! The top sites. A row is a line of the program, with all the stacks that go through it.
+
+use std::borrow::Cow;
+
+use hashbrown::HashMap;
 
 use super::TextSummary;
-use super::layout::{Table, UNKNOWN, line, more, paragraph};
+use super::layout::{Table, UNKNOWN, line, more, wrap};
 use crate::profile::units::{Count, place};
 use crate::profile::{Bytes, Hotspot, Origin, Profile, SortKey, Stacks};
 
-/// Below the top rows, this many sites may be added for the memory that they hold.
+/// Below the top rows, this many may be added for the memory that they hold.
 const HOLDERS: usize = 2;
 const DETAIL_INDENT: &str = "      ";
 
 /// Words a figure as a size or as a count.
 type Show = fn(u64) -> String;
 
+/// A line of the program and, if it allocates in several ways, the hotspot of each.
+struct Row<'a> {
+    whole: Cow<'a, Hotspot>,
+    parts: Vec<&'a Hotspot>,
+}
+
 pub(super) fn top(summary: &TextSummary, hotspots: &[Hotspot]) -> String {
     let profile = summary.profile;
     let key = summary.sort.unwrap_or_default();
-    let mut ranked: Vec<_> = hotspots
-        .iter()
-        .filter(|hotspot| hotspot.figures.allocated.blocks >= summary.min_count)
-        .collect();
-    ranked.sort_by_cached_key(|hotspot| hotspot.rank(key));
+    let is_listed = |hotspot: &Hotspot| hotspot.figures.allocated.blocks >= summary.min_count;
+    let mut ranked = rows(profile, hotspots);
+    ranked.retain(|row| is_listed(&row.whole));
+    ranked.sort_by_cached_key(|row| row.whole.rank(key));
     let (top, rest) = ranked.split_at(ranked.len().min(summary.rows));
-    let mut shown = top.to_vec();
-    if summary.sort.is_none() {
-        // Whoever holds the memory is always of interest, however little they allocate.
-        let holders = holders(profile, rest)
-            .into_iter()
-            .take(HOLDERS.min(top.len().saturating_sub(1)))
-            .collect::<Vec<_>>();
-        let spare = top
-            .iter()
-            .rev()
-            .take(holders.len())
-            .take_while(|hotspot| !holds_much(profile, hotspot))
-            .count();
-        shown.splice(top.len() - spare.., holders.into_iter().take(spare));
-    }
+    // Whoever holds the memory is always of interest, however little they allocate.
+    let holders = if summary.sort.is_none() && !top.is_empty() {
+        holders(profile, rest)
+    } else {
+        Vec::new()
+    };
+    let shown: Vec<_> = top.iter().chain(holders).collect();
 
-    let exact = shown.iter().all(|hotspot| hotspot.figures.exact);
+    let exact = shown.iter().all(|row| row.whole.figures.exact);
     let title = format!(
         "Top sites by {key} ({})",
         if exact { "exact" } else { "~ is estimated" }
     );
-    let extra = extra_column(key).filter(|_| key != SortKey::AtPeak);
+    let extra = extra_column(key)
+        .filter(|_| key != SortKey::AtPeak)
+        .map(|show| (key, show));
     let columns = ["allocated", "count", "mean size", "live", "at peak"].into_iter();
     let mut table = Table::new(&title, columns.chain(extra.map(|_| key.name())));
-    for hotspot in &shown {
-        let (name, source) = name_and_source(&hotspot.origin);
-        table.row(&name, cells(hotspot, extra.map(|show| (key, show))));
-        table.below(&details(profile, hotspot, source));
+    let parts = largest_parts(&shown, key, is_listed, summary.rows.div_ceil(2));
+    for (index, row) in shown.iter().enumerate() {
+        if index == top.len() {
+            table.below(&line("  and, for what they hold:"));
+        }
+        let (name, source) = name_and_source(&row.whole.origin);
+        table.row(&name, cells(&row.whole, extra));
+        table.below(&details(profile, &row.whole, source));
+        for (_, via, part) in parts.iter().filter(|&&(of, ..)| of == index) {
+            table.clipped_row(&format!("    via {via}"), cells(part, extra));
+        }
     }
     table.below(&more(ranked.len(), shown.len()));
     table.finish() + &hints(profile, &shown)
 }
 
-fn holds_much(profile: &Profile, hotspot: &Hotspot) -> bool {
-    held(hotspot) > profile.totals.peak_bytes / 10
+fn rows<'a>(profile: &Profile, hotspots: &'a [Hotspot]) -> Vec<Row<'a>> {
+    let (mut places, mut lines) = (HashMap::new(), Vec::<Vec<_>>::new());
+    for hotspot in hotspots {
+        let place = match &hotspot.origin {
+            Origin::Named { head, .. } => {
+                *places.entry((head, hotspot.pool)).or_insert(lines.len())
+            }
+            _ => lines.len(),
+        };
+        lines.resize_with(lines.len().max(place + 1), Vec::new);
+        lines[place].push(hotspot);
+    }
+    let row = |parts: Vec<&'a Hotspot>| match parts[..] {
+        [only] => Row {
+            whole: Cow::Borrowed(only),
+            parts: Vec::new(),
+        },
+        _ => Row {
+            whole: Cow::Owned(Hotspot::whole_line(&parts, profile)),
+            parts,
+        },
+    };
+    lines.into_iter().map(row).collect()
 }
 
-fn held(hotspot: &Hotspot) -> u64 {
-    hotspot
-        .figures
-        .at_peak
-        .bytes
-        .max(hotspot.figures.live.bytes)
-}
-
-/// Those of `hotspots` that hold or held over a tenth of the heap's peak, the largest first.
-fn holders<'a>(profile: &Profile, hotspots: &[&'a Hotspot]) -> Vec<&'a Hotspot> {
-    let mut holders: Vec<_> = hotspots
+/// The largest `count` of the ways in which `rows` allocate through a dependency, each with the
+/// index of its row and the dependency's function.
+fn largest_parts<'a>(
+    rows: &[&Row<'a>],
+    key: SortKey,
+    is_listed: impl Fn(&Hotspot) -> bool,
+    count: usize,
+) -> Vec<(usize, &'a str, &'a Hotspot)> {
+    let parts = rows
         .iter()
-        .copied()
-        .filter(|hotspot| holds_much(profile, hotspot))
+        .enumerate()
+        .flat_map(|(index, row)| row.parts.iter().map(move |&part| (index, part)));
+    let mut parts: Vec<_> = parts
+        .filter_map(|(index, part)| match &part.origin {
+            Origin::Named { via: Some(via), .. } if is_listed(part) => Some((index, &**via, part)),
+            _ => None,
+        })
         .collect();
-    holders.sort_by_key(|hotspot| std::cmp::Reverse(held(hotspot)));
+    parts.sort_by_cached_key(|(.., part)| part.rank(key));
+    parts.truncate(count);
+    parts
+}
+
+/// The largest of `rows` that hold or held over a tenth of the heap's peak.
+fn holders<'a, 'b>(profile: &Profile, rows: &'a [Row<'b>]) -> Vec<&'a Row<'b>> {
+    let held = |row: &Row| {
+        row.whole
+            .figures
+            .at_peak
+            .bytes
+            .max(row.whole.figures.live.bytes)
+    };
+    let mut holders: Vec<_> = rows
+        .iter()
+        .filter(|row| held(row) > profile.totals.peak_bytes / 10)
+        .collect();
+    holders.sort_by_key(|row| std::cmp::Reverse(held(row)));
+    holders.truncate(HOLDERS);
     holders
 }
 
@@ -166,34 +219,41 @@ fn details(profile: &Profile, hotspot: &Hotspot, source: String) -> String {
         .allocations_per_second
         .filter(|&rate| rate >= 1.0 && figures.allocated.blocks >= 100);
     let facts = [
-        Some(source + &place(region, pool)).filter(|place| !place.is_empty()),
+        Some(source),
+        Some(place(region, pool).trim_start().into()),
         figures.pattern.map(|pattern| pattern.to_string()),
         rate.map(|rate| format!("{}/s", Count(rate as u64))),
     ];
-    let facts: Vec<_> = facts.into_iter().flatten().collect();
-    if facts.is_empty() {
-        String::new()
-    } else {
-        paragraph(DETAIL_INDENT, facts.join(", ").trim_start())
-    }
+    let mut facts: Vec<_> = facts
+        .into_iter()
+        .flatten()
+        .filter(|fact| !fact.is_empty())
+        .collect();
+    let Some(last) = facts.pop() else {
+        return String::new();
+    };
+    wrap(
+        DETAIL_INDENT,
+        facts.into_iter().map(|fact| fact + ",").chain([last]),
+    )
 }
 
 /// How to get more out of the next profile.
-fn hints(profile: &Profile, shown: &[&Hotspot]) -> String {
-    let heads = shown.iter().filter_map(|hotspot| match &hotspot.origin {
+fn hints(profile: &Profile, shown: &[&Row]) -> String {
+    let heads = shown.iter().filter_map(|row| match &row.whole.origin {
         Origin::Named { head, .. } => Some(head),
         _ => None,
     });
     let unnamed = shown
         .iter()
-        .any(|hotspot| matches!(hotspot.origin, Origin::Unnamed { .. }));
+        .any(|row| matches!(row.whole.origin, Origin::Unnamed { .. }));
     let lines: Vec<_> = heads.map(|head| head.file.is_some()).collect();
     let hint = if profile.sampling.stacks == Stacks::Off && shown.is_empty() {
         "Stacks were off, so there are no sites."
     } else if unnamed {
-        "  To name these frames, give `heapline report` the .json profile and the unstripped binary."
+        "  To name these frames, run `heapline report PROFILE.json --binary UNSTRIPPED_BINARY`."
     } else if !lines.is_empty() && !lines.contains(&true) {
-        "  For files and lines, set `debug = \"line-tables-only\"` under [profile.release] in Cargo.toml."
+        "  For files, lines and inlined callers, set `debug = \"line-tables-only\"` in [profile.release]."
     } else {
         return String::new();
     };

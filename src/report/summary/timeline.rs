@@ -70,7 +70,7 @@ fn table(profile: &Profile, series: &[(String, &Series)], rows: usize) -> String
     };
     for (periods, rows, when) in [
         (phases, rows, "from"),
-        (&timeline.regions, rows.div_ceil(2), "during"),
+        (&timeline.regions, rows.div_ceil(3), "during"),
     ] {
         for period in highest(periods, series[0].1.kind, rows) {
             let cells = series
