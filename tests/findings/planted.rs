@@ -128,6 +128,24 @@ fn slow_leak_under_heavy_churn() {
     });
 }
 
+#[inline(never)]
+fn append(log: &mut Vec<u8>) {
+    log.extend_from_slice(&[3; 10_000]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn ever_growing_vec() {
+    let program = || {
+        let mut log = Vec::new();
+        paced(3000, |_| append(&mut log));
+        log
+    };
+    profile_of("ever_growing_vec", program, |profile| {
+        assert_eq!(found(profile), ["Leak suspect append"])
+    });
+}
+
 #[test]
 fn bounded_cache() {
     let program = || {

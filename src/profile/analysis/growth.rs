@@ -184,7 +184,7 @@ pub(super) fn doubling(
     };
     let doubles = |from: Floor, to: Floor| to.bytes - from.bytes >= from.bytes / 3;
     let doubled = doubles(first, second) && doubles(second, third) && doubles(third, last);
-    if !doubled || largest_fall(floors) > 0 || span_ns(floors) < MIN_SPAN_NS {
+    if !doubled || largest_fall(floors) > first.bytes || span_ns(floors) < MIN_SPAN_NS {
         return None;
     }
     // At each step it held half of its new size, so it fills half as fast as it grows.

@@ -103,7 +103,18 @@ impl Profile {
     }
 
     fn floors(&self, hotspot: &Hotspot) -> Vec<Floor> {
-        let least = hotspot.figures.history.iter().map(|&(least, _)| least);
+        let figures = &hotspot.figures;
+        // A resize frees the old block first, so the least of a buffer that only ever grows is 0
+        // in each window that it grows in.
+        let fresh = figures
+            .allocated
+            .blocks
+            .saturating_sub(figures.reallocated.blocks);
+        let only_resizes = figures.reallocated.blocks > fresh && fresh <= figures.live.blocks;
+        let least = figures
+            .history
+            .iter()
+            .map(|&(least, most)| if only_resizes { most } else { least });
         growth::floors(&self.history.window_ends_ns, least)
     }
 
