@@ -24,11 +24,12 @@ pub(super) struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
+        let variables = environment::defaults();
         Settings {
-            stacks: Stacks::default(),
+            stacks: variables.stacks.unwrap_or_default(),
             depth: 64,
-            interval: Duration::from_millis(10),
-            write_interval: Duration::from_secs(10),
+            interval: variables.interval.unwrap_or(Duration::from_millis(10)),
+            write_interval: variables.write_interval.unwrap_or(Duration::from_secs(10)),
             label: None,
             thresholds: Thresholds::default(),
             gpus: Gpus::default(),
@@ -63,6 +64,8 @@ impl Settings {
 }
 
 /// The settings of a [`Profiler`] that has not started yet.
+///
+/// `HEAPLINE_STACKS`, `HEAPLINE_INTERVAL` and `HEAPLINE_WRITE_INTERVAL` change the defaults.
 #[derive(Default)]
 #[must_use = "nothing is profiled until it is started: `let _profiler = builder.start()?;`"]
 pub struct ProfilerBuilder {

@@ -10,27 +10,56 @@ use super::builder::Settings;
 use super::destination::{Destination, complain};
 use super::reporter::Callbacks;
 use super::run::{Origin, Run};
-use crate::{Error, hook, os};
+use super::variables::{self, unquoted};
+use crate::{Error, Stacks, hook, os};
 
+const STACKS: &str = "HEAPLINE_STACKS";
+const INTERVAL: &str = "HEAPLINE_INTERVAL";
+const WRITE_INTERVAL: &str = "HEAPLINE_WRITE_INTERVAL";
 /// Set for child processes: the id of the process that owns the outputs, and their list.
 const OWNER: &str = "HEAPLINE_OWNER";
 
 /// The outputs that `HEAPLINE` names, and the process that they belong to.
 static OUTPUTS: OnceLock<(u32, Vec<Destination>)> = OnceLock::new();
 
+static DEFAULTS: OnceLock<Defaults> = OnceLock::new();
+
+/// What the other variables say. They hold wherever code does not say otherwise.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Defaults {
+    pub stacks: Option<Stacks>,
+    pub interval: Option<Duration>,
+    pub write_interval: Option<Duration>,
+}
+
 os::before_main!(before_main);
 
 extern "C" fn before_main() {
     os::keep_loaded();
+    let is_set = |name| env::var_os(name).is_some();
     hook::own(|| {
-        if let Some(list) = env::var_os("HEAPLINE").filter(|_| !os::is_privileged()) {
-            match list.to_str() {
-                Some(list) => start(list)
-                    .unwrap_or_else(|error| complain(format_args!("HEAPLINE is ignored: {error}"))),
-                None => complain("HEAPLINE is ignored: it is not UTF-8"),
-            }
+        if os::is_privileged()
+            || !["HEAPLINE", STACKS, INTERVAL, WRITE_INTERVAL]
+                .into_iter()
+                .any(is_set)
+        {
+            return;
+        }
+        DEFAULTS.get_or_init(|| Defaults {
+            stacks: setting(STACKS, str::parse),
+            interval: setting(INTERVAL, variables::interval),
+            write_interval: setting(WRITE_INTERVAL, variables::interval),
+        });
+        match env::var_os("HEAPLINE").unwrap_or_default().to_str() {
+            Some(list) => start(list)
+                .unwrap_or_else(|error| complain(format_args!("HEAPLINE is ignored: {error}"))),
+            None => complain("HEAPLINE is ignored: it is not UTF-8"),
         }
     });
+}
+
+pub(super) fn defaults() -> Defaults {
+    DEFAULTS.get().copied().unwrap_or_default()
 }
 
 pub(super) fn outputs() -> Vec<Destination> {
@@ -41,20 +70,7 @@ pub(super) fn outputs() -> Vec<Destination> {
 }
 
 fn start(list: &str) -> Result<(), Error> {
-    let is = |item: &str, words: &[&str]| words.iter().any(|word| item.eq_ignore_ascii_case(word));
-    let items = unquoted(list)
-        .split(',')
-        .map(unquoted)
-        .filter(|item| !is(item, &["", "0", "off", "no", "false"]));
-    let items: Vec<&str> = items
-        .map(|item| {
-            if is(item, &["on", "yes", "true"]) {
-                "-"
-            } else {
-                item
-            }
-        })
-        .collect();
+    let items = variables::items(list);
     // The command that reads profiles is often run where the variable is still exported.
     let is_the_command = || {
         env::current_exe().is_ok_and(|path| path.file_stem().is_some_and(|name| name == "heapline"))
@@ -74,17 +90,14 @@ fn start(list: &str) -> Result<(), Error> {
             .ok()
     };
     let outputs: Vec<_> = items.iter().filter_map(destination).collect();
-    let defaults = Settings::default();
-    let settings = Settings {
-        stacks: setting("HEAPLINE_STACKS", str::parse).unwrap_or(defaults.stacks),
-        interval: setting("HEAPLINE_INTERVAL", interval).unwrap_or(defaults.interval),
-        write_interval: setting("HEAPLINE_WRITE_INTERVAL", interval)
-            .unwrap_or(defaults.write_interval),
-        ..defaults
-    };
     if !outputs.is_empty() {
         OUTPUTS.get_or_init(|| (std::process::id(), outputs.clone()));
-        Run::start(Origin::Environment, settings, outputs, Callbacks::default())?;
+        Run::start(
+            Origin::Environment,
+            Settings::default(),
+            outputs,
+            Callbacks::default(),
+        )?;
     }
     Ok(())
 }
@@ -105,11 +118,6 @@ fn claim(list: &str) -> bool {
     true
 }
 
-/// Quotes reach a program from `docker --env-file` and from `set` on Windows.
-fn unquoted(value: &str) -> &str {
-    value.trim().trim_matches(['"', '\''])
-}
-
 fn setting<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
     let value = env::var_os(name)?;
     let value = value.to_string_lossy();
@@ -117,11 +125,4 @@ fn setting<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>) -> Option<T
     parse(value)
         .inspect_err(|remedy| complain(format_args!("{name}={value:?} is ignored: {remedy}")))
         .ok()
-}
-
-fn interval(text: &str) -> Result<Duration, String> {
-    let parsed = humantime::parse_duration(&text.to_lowercase())
-        .ok()
-        .filter(|interval| !interval.is_zero());
-    parsed.ok_or_else(|| "use a time with its unit, such as 10ms or 2s".into())
 }

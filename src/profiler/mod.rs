@@ -2,11 +2,13 @@
 
 mod builder;
 mod destination;
+mod draft;
 mod environment;
 mod recording;
 mod reporter;
 mod run;
 mod sites;
+mod variables;
 
 use std::fmt;
 use std::sync::Arc;

@@ -10,16 +10,16 @@ use parking_lot::Mutex;
 
 use super::builder::Settings;
 use super::destination::{Destination, complain};
+use super::draft::{self, Draft, Named};
 use super::recording::{Recording, blank_profile};
 use super::reporter::{Callbacks, Reporter};
 use crate::hook::threads::spawn_own;
 use crate::hook::{self, Peak, Visit, regions, session};
-use crate::os::{self, clock, memory};
-use crate::profile::{ProcessMemory, nanos};
-use crate::stack::{Naming, Symbolizer};
+use crate::os::{self, clock};
+use crate::stack::Naming;
 use crate::table::Lock;
 use crate::timeline::gpu_watch::GpuWatch;
-use crate::{AllocatorStats, Error, ErrorKind, Glibc, Profile};
+use crate::{Error, ErrorKind, Profile};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
@@ -149,13 +149,11 @@ impl Run {
             if !self.sleep_until(due) {
                 return;
             }
-            let (gpus, began) = (self.gpus.fresh(), Instant::now());
             let mut recording = self.recording.lock();
-            let locked = Instant::now();
-            recording.tick(&gpus);
-            spent = locked.elapsed();
+            let began = Instant::now();
+            recording.tick(&self.gpus.fresh());
+            spent = began.elapsed();
             recording.polling += spent;
-            due += locked - began;
             self.level_bytes
                 .store(recording.ticker.level_bytes, Relaxed);
         }
@@ -186,26 +184,21 @@ impl Run {
     }
 
     pub fn snapshot(&self, naming: Naming) -> Profile {
-        self.timed_snapshot(naming).0
-    }
-
-    /// Also answers how much of the time went to names.
-    fn timed_snapshot(&self, naming: Naming) -> (Profile, Duration) {
         if self.is_inherited() {
             let totals = regions::read(regions::ROOT, Peak::User, Visit::Look).stats;
-            let note =
-                "This profiler belongs to the parent process. A forked child must start its own.";
-            return (
-                Profile {
-                    totals,
-                    notes: vec![note.into()],
-                    ..blank_profile()
-                },
-                Duration::ZERO,
-            );
+            let note = "This profiler is the parent process's. A forked child must start its own.";
+            return Profile {
+                totals,
+                notes: vec![note.into()],
+                ..blank_profile()
+            };
         }
-        let ((mut profile, sites), copying) = clock::timed(|| {
-            let memory = self.process_memory();
+        self.name(self.draft(), naming).profile
+    }
+
+    fn draft(&self) -> Draft {
+        let ((profile, sites), cost) = clock::timed(|| {
+            let memory = draft::process_memory(&self.settings);
             let (mut profile, sites) = self
                 .recording
                 .lock()
@@ -217,31 +210,17 @@ impl Run {
             }
             (profile, sites)
         });
-        let (resolved_any, naming) = clock::timed(|| {
-            let has_room = naming == Naming::OnlyKnown || has_room_for_names();
-            let mut symbolizer = Symbolizer::new(if has_room { naming } else { Naming::OnlyKnown });
-            sites.name(&mut symbolizer, &mut profile);
-            if !has_room && profile.frames.iter().any(|frame| frame.symbols.is_empty()) {
-                profile.notes.push("Memory was too near its limit to name new frames. `heapline report` can name them from the binary.".into());
-            }
-            symbolizer.release_debug_info()
-        });
-        profile.overhead.reporting_ns += nanos(copying + naming);
-        self.recording.lock().reporting += copying + naming;
-        (profile, if resolved_any { naming } else { Duration::ZERO })
+        Draft {
+            profile,
+            sites,
+            cost,
+        }
     }
 
-    fn process_memory(&self) -> ProcessMemory {
-        let usage = match &self.settings.allocator_stats {
-            Some(stats) => stats.usage(),
-            None if hook::is_over_system() => Glibc.usage(),
-            None => Err("the inner allocator's statistics were not given to `ProfilerBuilder::allocator_stats`".into()),
-        };
-        ProcessMemory {
-            allocator_unknown: usage.clone().err(),
-            allocator: usage.ok(),
-            ..memory::process_memory()
-        }
+    fn name(&self, draft: Draft, naming: Naming) -> Named {
+        let named = draft.name(naming);
+        self.recording.lock().reporting += named.cost;
+        named
     }
 
     /// Rewrites the files. Answers the time that went to reading debug info.
@@ -249,17 +228,17 @@ impl Run {
         let Some(outputs) = &mut *self.outputs.lock() else {
             return Duration::ZERO;
         };
-        let (profile, naming) = self.timed_snapshot(Naming::Resolve);
+        let named = self.name(self.draft(), Naming::Resolve);
         let ((), writing) = clock::timed(|| {
             for output in outputs
                 .iter_mut()
                 .filter(|output| output.destination.is_rewritable())
             {
-                output.write_or_complain(&profile);
+                output.write_or_complain(&named.profile);
             }
         });
         self.recording.lock().reporting += writing;
-        naming
+        named.reading_debug_info
     }
 
     fn stop_threads(&self) {
@@ -279,13 +258,15 @@ impl Run {
     }
 
     /// Stops the threads, and gives the outputs to `write` unless another ending already has.
-    fn end<T>(&self, write: impl FnOnce(&mut [Output]) -> T) -> Option<T> {
+    fn end<T>(&self, write: impl FnOnce(&mut [Output], Draft) -> T) -> Option<T> {
         if self.is_inherited() {
             return None;
         }
+        // First, so that waiting for a rewrite does not lengthen the profile.
+        let draft = self.draft();
         self.stop_threads();
         let mut outputs = self.outputs.lock();
-        let written = write(&mut outputs.take()?);
+        let written = write(&mut outputs.take()?, draft);
         drop(outputs);
         session::stop();
         let finished = CURRENT
@@ -297,8 +278,8 @@ impl Run {
 
     pub fn stop(self: &Arc<Self>) -> Result<Profile, Error> {
         let stop = |run: &Run| {
-            run.end(|outputs| {
-                let profile = run.snapshot(Naming::Resolve);
+            run.end(|outputs, draft| {
+                let profile = draft.name(Naming::Resolve).profile;
                 let results: Vec<_> = outputs
                     .iter()
                     .map(|output| output.destination.write(&profile))
@@ -327,9 +308,9 @@ impl Run {
             return;
         }
         self.on_own_thread(|run| {
-            run.end(|outputs| {
+            run.end(|outputs, draft| {
                 if !outputs.is_empty() {
-                    let profile = run.snapshot(Naming::Resolve);
+                    let profile = draft.name(Naming::Resolve).profile;
                     outputs
                         .iter_mut()
                         .for_each(|output| output.write_or_complain(&profile));
@@ -359,16 +340,6 @@ impl Output {
             complain(error);
         }
     }
-}
-
-/// Reading debug info takes up to about the binary's size.
-fn has_room_for_names() -> bool {
-    let binary_bytes = || {
-        std::env::current_exe()
-            .and_then(|path| path.metadata())
-            .map_or(0, |found| found.len())
-    };
-    memory::headroom_bytes().is_none_or(|headroom| headroom > (32 << 20) + binary_bytes())
 }
 
 fn finish_at_exit() {

@@ -1,6 +1,8 @@
 //! Reads the GPUs on a thread of their own, since a driver call can take seconds.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -20,41 +22,37 @@ type Latest = Mutex<Option<(Instant, Result<Vec<Gpu>, Error>)>>;
 /// The thread ends when this is dropped. It is never waited for: it may be stuck in the driver.
 pub(crate) struct GpuWatch {
     latest: Arc<Latest>,
+    is_stopping: Arc<AtomicBool>,
     interval: Duration,
     thread: Option<JoinHandle<()>>,
 }
 
 impl GpuWatch {
     pub fn start(gpus: Gpus, interval: Duration) -> std::io::Result<GpuWatch> {
+        let mut watch = GpuWatch {
+            latest: Arc::default(),
+            is_stopping: Arc::default(),
+            interval,
+            thread: None,
+        };
         if gpus == Gpus::None {
-            let latest = Arc::new(Mutex::new(Some((Instant::now(), Ok(Vec::new())))));
-            return Ok(GpuWatch {
-                latest,
-                interval,
-                thread: None,
-            });
+            *watch.latest.lock() = Some((Instant::now(), Ok(Vec::new())));
+            return Ok(watch);
         }
-        let latest = Arc::new(Latest::default());
-        let board = Arc::downgrade(&latest);
-        let thread = spawn_own("heapline-gpu", move || {
+        let (latest, is_stopping) = (watch.latest.clone(), watch.is_stopping.clone());
+        watch.thread = Some(spawn_own("heapline-gpu", move || {
             let reader = GpuReader::open(&gpus);
-            while board.strong_count() > 0 {
+            while !is_stopping.load(Relaxed) {
                 let began = Instant::now();
                 let answer = reader.as_ref().map(GpuReader::read).map_err(Error::clone);
-                board
-                    .upgrade()
-                    .inspect(|latest| *latest.lock() = Some((Instant::now(), answer)));
+                *latest.lock() = Some((Instant::now(), answer));
                 if reader.is_err() {
                     return;
                 }
                 thread::park_timeout(interval.max((began.elapsed() * 50).min(LONGEST_PAUSE)));
             }
-        })?;
-        Ok(GpuWatch {
-            latest,
-            interval,
-            thread: Some(thread),
-        })
+        })?);
+        Ok(watch)
     }
 
     /// The latest readings, unless the driver has kept the next ones waiting.
@@ -78,7 +76,7 @@ impl GpuWatch {
 
 impl Drop for GpuWatch {
     fn drop(&mut self) {
-        self.latest = Arc::default();
+        self.is_stopping.store(true, Relaxed);
         self.thread
             .iter()
             .for_each(|thread| thread.thread().unpark());

@@ -144,6 +144,7 @@ fn a_million_names_overflow_into_other_and_totals_stay_exact() {
     alone(|| {
         let profiler = Profiler::builder().stacks(Stacks::Off).start().unwrap();
         let rules = profile_region!("rules");
+        let room = 32_000 - Region::all().len() as u64;
         for id in 0..1_000_000 {
             let _rule = profile_region!("rule {id}");
             drop(block(8));
@@ -153,7 +154,7 @@ fn a_million_names_overflow_into_other_and_totals_stay_exact() {
         assert_eq!(profile.regions.len(), 32_001);
         assert_eq!(
             profile.region("rules/(other)").unwrap().stats.allocations,
-            1_000_000 - 31_999
+            1_000_000 - room
         );
         assert!(profile.to_string().contains("limit of 32000"));
         assert!(profile.overhead.table_bytes < 16 << 20);

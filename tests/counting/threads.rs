@@ -86,8 +86,13 @@ fn an_address_that_is_reused_at_once_keeps_both_records_right() {
             }
         });
         let profile = profiler.stop().unwrap();
-        assert_eq!((profile.bad_frees, profile.regions.len()), (0, 4));
-        for (index, region) in (0..).zip(&profile.regions) {
+        let reusing = || {
+            (0..)
+                .zip(&profile.regions)
+                .filter(|(_, region)| region.name.starts_with("reuse"))
+        };
+        assert_eq!((profile.bad_frees, reusing().count()), (0, 4));
+        for (index, region) in reusing() {
             let sites = || {
                 profile
                     .sites

@@ -150,7 +150,7 @@ fn a_threshold_calls_back_once_per_crossing() {
 fn stopping_does_not_wait_for_a_callback_that_waits_for_it() {
     alone(|| {
         let ((entered, is_inside), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
-        let report = move |_| drop((entered.send(()), released.recv()));
+        let report = move |_| _ = (entered.send(()), released.recv());
         let profiler = Profiler::builder()
             .on_report(Duration::from_millis(1), report)
             .start()

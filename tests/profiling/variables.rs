@@ -79,7 +79,11 @@ fn a_profiler_in_code_takes_over_and_writes_their_outputs_too() {
         ))
     };
     let Some(mut child) = child(body) else { return };
-    child.env("HEAPLINE", "variable.json").succeeds();
+    child
+        .env("HEAPLINE", "variable.json")
+        .env("HEAPLINE_STACKS", "every")
+        .succeeds();
+    assert_eq!(child.profile("code.json").sampling.stacks, Stacks::Every);
     assert_eq!(child.profile("variable.json"), child.profile("code.json"));
     assert_eq!(
         child.profile("code.json").label.as_deref(),

@@ -99,3 +99,9 @@ mod tests {
         assert!(arenas.any(|it| holds_half(it.used_bytes, it.free_bytes)));
     }
 }
+
+/// Has glibc give its free pages back to the kernel.
+pub(crate) fn trim_glibc() {
+    // SAFETY: it takes no pointer, and touches only free memory.
+    unsafe { libc::malloc_trim(0) };
+}
