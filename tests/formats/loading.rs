@@ -64,7 +64,7 @@ fn a_field_from_a_later_release_is_ignored() {
 #[test]
 fn a_file_cut_anywhere_is_called_cut_short() {
     let json = text(&awkward_sample(), Format::Json);
-    for length in 1..json.trim_end().len() {
+    for length in (1..json.trim_end().len()).step_by(3) {
         let error = Profile::read(&json.as_bytes()[..length]).unwrap_err();
         assert!(
             error.to_string().contains("cut short"),

@@ -98,3 +98,28 @@ fn figures_are_exact_and_labels_bounded() {
     assert_eq!(later["heapline_omitted_pools"], 37.0);
     assert!(all.keys().all(|name| later.contains_key(name)));
 }
+
+#[cfg(all(target_os = "linux", feature = "gpu"))]
+#[path = "../gpu/stand_in.rs"]
+#[allow(dead_code, reason = "the GPU tests use the rest")]
+mod stand_in;
+
+#[cfg(all(target_os = "linux", feature = "gpu"))]
+#[test]
+fn a_gpu_figure_that_is_unknown_is_absent_and_one_that_is_lost_is_not_left_stale() {
+    use stand_in::{GIB, GPU_LOST, UNAVAILABLE};
+
+    stand_in::with_gpus(2, |driver| {
+        driver.devices[1].compute.set(UNAVAILABLE);
+        let all = scrape();
+        assert_eq!(all["heapline_gpu_used_bytes{GPU-a0}"], (2 * GIB) as f64);
+        assert_eq!(all["heapline_gpu_process_bytes{GPU-a0}"], GIB as f64);
+        assert_eq!(all["heapline_gpu_total_bytes{GPU-b1}"], (8 * GIB) as f64);
+        assert!(!all.contains_key("heapline_gpu_process_bytes{GPU-b1}"));
+
+        driver.devices[0].memory_error.set(GPU_LOST);
+        let all = scrape();
+        assert!(all["heapline_gpu_used_bytes{GPU-a0}"].is_nan());
+        assert_eq!(all["heapline_gpu_used_bytes{GPU-b1}"], (2 * GIB) as f64);
+    });
+}

@@ -3,8 +3,22 @@
 
 use serde_json::{Value, json};
 
-/// Changes one value somewhere in `value`. `pick(n)` gives a number below `n`.
+const EDGES: [u64; 8] = [
+    0,
+    1,
+    2,
+    1 << 20,
+    u32::MAX as u64,
+    1 << 40,
+    1 << 63,
+    u64::MAX,
+];
+
+/// Changes one value, or all the figures of one part, somewhere in `value`. `pick(n)` gives a number below `n`.
 pub fn mutate(value: &mut Value, pick: &mut impl FnMut(usize) -> usize) {
+    if pick(6) == 5 {
+        return set_figures(value, EDGES[pick(EDGES.len())]);
+    }
     match value {
         Value::Object(fields) if !fields.is_empty() => {
             let at = pick(fields.len());
@@ -20,7 +34,7 @@ pub fn mutate(value: &mut Value, pick: &mut impl FnMut(usize) -> usize) {
                 _ => mutate(&mut items[at], pick),
             }
         }
-        Value::Number(_) | Value::Null => *value = number(pick),
+        Value::Number(_) | Value::Null => *value = json!(EDGES.get(pick(EDGES.len() + 1))),
         Value::String(text) => {
             let texts = [
                 "",
@@ -39,16 +53,15 @@ pub fn mutate(value: &mut Value, pick: &mut impl FnMut(usize) -> usize) {
     }
 }
 
-fn number(pick: &mut impl FnMut(usize) -> usize) -> Value {
-    let edges = [
-        0,
-        1,
-        2,
-        1 << 20,
-        u32::MAX.into(),
-        1 << 40,
-        1 << 63,
-        u64::MAX,
-    ];
-    json!(edges.get(pick(edges.len() + 1)))
+/// A sum overflows only if several of its terms are huge.
+fn set_figures(value: &mut Value, figure: u64) {
+    const NO_FIGURES: &str = "version pid sampling nanos parent region pool stack frames kind";
+    match value {
+        Value::Number(_) => *value = figure.into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| set_figures(item, figure)),
+        Value::Object(fields) => (fields.iter_mut())
+            .filter(|(name, _)| !NO_FIGURES.split(' ').any(|other| other == *name))
+            .for_each(|(_, field)| set_figures(field, figure)),
+        _ => {}
+    }
 }
