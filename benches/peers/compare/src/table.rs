@@ -94,7 +94,14 @@ impl Page {
         unit: Unit,
     ) {
         if let Some((value, limit)) = value.zip(limit) {
-            let verdict = if value <= limit { "met" } else { "**missed**" };
+            // Nothing is much faster than the bare allocator, unless that was measured badly.
+            let verdict = if limit <= 0.0 || value < -limit {
+                "**too noisy**"
+            } else if value <= limit {
+                "met"
+            } else {
+                "**missed**"
+            };
             let cells = [
                 on.into(),
                 unit.show(value),
