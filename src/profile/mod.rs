@@ -11,6 +11,7 @@ mod memory;
 mod pools;
 mod settings;
 mod sites;
+mod size;
 mod stats;
 mod text;
 mod timeline;

@@ -232,9 +232,8 @@ impl fmt::Display for Verdict {
     }
 }
 
-fn size(text: &str) -> std::result::Result<u64, &'static str> {
-    let sizes = parse_size::Config::new().with_binary();
-    (sizes.parse_size(text.trim())).map_err(|_| "use a size such as 4096, 512k or 1.5GiB")
+fn size(text: &str) -> std::result::Result<u64, String> {
+    text.parse().map(|Bytes(bytes)| bytes)
 }
 
 fn count(text: &str) -> std::result::Result<u64, &'static str> {
