@@ -245,6 +245,15 @@ fn sampling_noise_makes_no_suspect() {
 }
 
 #[test]
+fn a_sampled_cache_whose_entries_turn_over_does_not_seem_to_grow_on() {
+    for seed in 0..2000 {
+        let (mut profile, random) = (profile(), &mut fastrand::Rng::with_seed(seed));
+        add_sampled(&mut profile, random, "app::lru@1", 120.0 * MB, 1.0, 0.33);
+        assert_eq!(suspects(&profile), [""; 0], "seed {seed}");
+    }
+}
+
+#[test]
 fn a_sampled_leak_is_always_seen_and_named_once_it_has_a_few_samples() {
     for (megabytes, least_named) in [(2.0, 350), (4.0, 470), (8.0, 490), (16.0, 490), (64.0, 500)] {
         let runs = sampled_runs(megabytes * MB);

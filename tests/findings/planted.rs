@@ -196,6 +196,8 @@ fn fragmented_heap() {
     let program = || {
         let mut blocks: Vec<_> = (0..HALF / 2000).map(|_| Some(entry(4000))).collect();
         blocks.iter_mut().step_by(2).for_each(|block| *block = None);
+        // On a busy machine the filling is slow enough to be growth, so show that it has ended.
+        thread::sleep(RUN / 6);
         blocks
     };
     profile_of("fragmented_heap", program, |profile| {

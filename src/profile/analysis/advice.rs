@@ -85,22 +85,24 @@ impl Profile {
         let regrowths = figures.reallocated.blocks;
         let site = hotspot.sites[0];
 
-        let (remedy, count, bytes) = if regrowths >= allocated.blocks / 2 {
-            let costly = many(regrowths) || large && regrowths >= MANY_REGROWTHS;
-            (costly && !self.shrinks(site)).then_some((
+        // The share is low because one sample of a buffer's small first block stands for thousands.
+        let regrows = regrowths >= allocated.blocks / 8
+            && (many(regrowths) || large && regrowths >= MANY_REGROWTHS);
+        let (remedy, count, bytes) = if regrows {
+            (!self.shrinks(site)).then_some((
                 Remedy::WithCapacity,
                 regrowths,
                 figures.reallocated.bytes,
             ))?
         } else {
             let temporaries = figures
-                .temporaries(&self.thresholds)
-                .filter(|&count| matters(count))?;
-            (
+                .temporaries(&self.thresholds)?
+                .saturating_sub(regrowths);
+            matters(temporaries).then_some((
                 Remedy::Reuse,
                 temporaries,
                 temporaries.saturating_mul(figures.mean_bytes?),
-            )
+            ))?
         };
         Some(Advice {
             remedy,

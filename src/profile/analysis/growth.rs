@@ -9,8 +9,12 @@ use crate::profile::units::per_hour;
 const MIN_SPAN_NS: u64 = 1_000_000_000;
 /// Less growth is not worth a finding.
 const MIN_BYTES: u64 = 16 << 10;
-/// The floor must rise in each part of a stretch by this much of the mean rise.
+/// The floor must rise in each part of a stretch at this much of its mean rate.
 const MIN_EVENNESS: f64 = 0.3;
+/// A sampled floor that never falls must rise by this many standard errors in all.
+const SURE_ERRORS: f64 = 4.0;
+/// One that does fall wanders as samples are replaced, and must rise by this many in each quarter.
+const SURE_ERRORS_PER_QUARTER: f64 = 2.0;
 /// The parts that a floor which hardly ever falls is cut into.
 const SMOOTH_PARTS: usize = 4;
 /// The parts for one that swings. Chance puts eight in rising order once in 40,320 times.
@@ -85,7 +89,9 @@ fn latest(floors: &[Floor], span_ns: u64) -> &[Floor] {
 }
 
 /// An even rise over all of `floors` or, as a leak may start late, their last half or quarter.
-pub(super) fn steady(floors: &[Floor]) -> Option<Growth> {
+///
+/// `error` is the floors' standard error, which is 0 if they are exact.
+pub(super) fn steady(floors: &[Floor], error: f64) -> Option<Growth> {
     let whole_ns = span_ns(floors);
     // A fall in the first third is the program starting up.
     let earlier_fall = largest_fall(latest(floors, whole_ns / 3 * 2));
@@ -95,23 +101,30 @@ pub(super) fn steady(floors: &[Floor]) -> Option<Growth> {
             return None;
         }
         let fall = largest_fall(stretch);
-        let growth = match even_rise(stretch, SMOOTH_PARTS)? {
+        let noise = if fall > 0 {
+            SURE_ERRORS_PER_QUARTER * error
+        } else {
+            0.0
+        };
+        let growth = match even_rise(stretch, SMOOTH_PARTS, noise)? {
             smooth if fall <= smooth.bytes / 4 => {
                 Some(smooth).filter(|&growth| still_rising(stretch, growth))?
             }
-            _ => even_rise(stretch, ROUGH_PARTS)?,
+            _ => even_rise(stretch, ROUGH_PARTS, noise / 2.0)?,
         };
         // The last tooth of a sawtooth rises evenly too, but no further than the one before fell.
         let swing = largest_fall(latest(stretch, span_ns(stretch) / 2));
         let is_tooth = earlier_fall > growth.bytes / 2 && earlier_fall / 4 > swing;
         // A full cache wanders by a few percent as its entries are replaced.
         let wander = stretch.last()?.bytes / if fall > growth.bytes / 10 { 20 } else { 100 };
-        (!is_tooth && growth.bytes >= wander).then_some(growth)
+        (!is_tooth && growth.bytes >= wander && growth.bytes as f64 >= SURE_ERRORS * error)
+            .then_some(growth)
     })
 }
 
-/// Cuts `floors` into `parts` of equal time, and requires each one's lowest to be above the last's.
-fn even_rise(floors: &[Floor], parts: usize) -> Option<Growth> {
+/// Cuts `floors` into `parts` of equal time, and requires each one's lowest to be above the last's
+/// by more than `noise`.
+fn even_rise(floors: &[Floor], parts: usize, noise: f64) -> Option<Growth> {
     let (start_ns, part_ns) = (floors.first()?.start_ns, span_ns(floors) / parts as u64);
     let part = |floor: &Floor| floor.start_ns.saturating_sub(start_ns) / part_ns.saturating_add(1);
     let troughs: Vec<Floor> = floors
@@ -123,19 +136,29 @@ fn even_rise(floors: &[Floor], parts: usize) -> Option<Growth> {
             })
         })
         .collect();
-    if troughs.len() != parts {
+    // On a starved machine one window may swallow a part, so rises are weighed by their time.
+    if troughs.len() < parts - parts / 4 {
         return None;
     }
-    let growth = Growth::between(troughs[0], troughs[parts - 1])?;
-    let least_step = MIN_EVENNESS * growth.bytes as f64 / (parts - 1) as f64;
-    let rises: Vec<_> = troughs
-        .windows(2)
-        .map(|pair| pair[1].bytes.saturating_sub(pair[0].bytes) as f64)
-        .collect();
+    let growth = Growth::between(troughs[0], troughs[troughs.len() - 1])?;
+    let mut rates = Vec::new();
+    for pair in troughs.windows(2) {
+        let rise = pair[1]
+            .bytes
+            .checked_sub(pair[0].bytes)
+            .filter(|&rise| rise as f64 > noise)?;
+        rates.push(per_hour(
+            rise,
+            pair[1].start_ns.saturating_sub(pair[0].start_ns),
+        )?);
+    }
     // A cache of random keys fills ever more slowly.
-    let levels_off =
-        rises.is_sorted_by(|earlier, later| later < earlier) && rises[parts - 2] < 0.6 * rises[0];
-    (!levels_off && rises.iter().all(|&rise| rise >= least_step)).then_some(growth)
+    let levels_off = rates.is_sorted_by(|earlier, later| later < earlier)
+        && rates[rates.len() - 1] < 0.6 * rates[0];
+    let even = rates
+        .iter()
+        .all(|&rate| rate >= MIN_EVENNESS * growth.bytes_per_hour);
+    (even && !levels_off).then_some(growth)
 }
 
 fn largest_fall(floors: &[Floor]) -> u64 {
@@ -212,4 +235,11 @@ pub(super) fn sparse(floors: &[Floor], since_ns: u64, bytes_per_sample: f64) -> 
     // Random samples of a steady leak pause for five times their mean gap once in 150 times.
     let idle = idle_ns(stretch, &steps(stretch, 0)) as f64 / span_ns(stretch) as f64;
     (stay && idle * growth.bytes as f64 / bytes_per_sample <= 5.0).then_some(growth)
+}
+
+/// Whether the growth is still there. What was freed after the last window was no leak.
+pub(super) fn is_held(floors: &[Floor], live_bytes: u64) -> bool {
+    floors
+        .last()
+        .is_some_and(|last| live_bytes >= last.bytes / 4 * 3)
 }

@@ -31,13 +31,16 @@ pub(super) fn cycles(history: &[(u64, u64)]) -> usize {
     if range <= top / 2 {
         return 0;
     }
-    let (mut risen, mut cycles) = (false, 0);
+    let (mut risen, mut was_low, mut cycles) = (false, true, 0);
     for &(least, most) in history {
-        if !risen {
-            risen = most >= top - range / 3;
-        } else if least <= bottom + range / 3 {
+        let (is_high, is_low) = (most >= top - range / 3, least <= bottom + range / 3);
+        // A window that reaches both ends may have only risen, unless it began above the bottom.
+        if is_low && (risen || is_high && !was_low) {
             (risen, cycles) = (false, cycles + 1);
+        } else {
+            risen |= is_high;
         }
+        was_low = is_low;
     }
     cycles
 }

@@ -13,8 +13,6 @@ use super::{Hotspot, Origin};
 use crate::profile::units::{Elapsed, about, per_hour, place};
 use crate::profile::{Bytes, Profile, Series, SeriesKind};
 
-/// Growth stands by itself from this many standard errors.
-const SURE_ERRORS: f64 = 4.0;
 /// Suspects explain a series if they make up this much of its growth, which they only estimate.
 const EXPLAINED_SHARE: f64 = 0.25;
 /// The most series that are reported without a hotspot, or searched for one.
@@ -106,11 +104,12 @@ impl Profile {
         let figures = &hotspot.figures;
         // A resize frees the old block first, so the least of a buffer that only ever grows is 0
         // in each window that it grows in.
-        let fresh = figures
+        let site = &self.sites[hotspot.sites[0] as usize];
+        let fresh = site
             .allocated
             .blocks
-            .saturating_sub(figures.reallocated.blocks);
-        let only_resizes = figures.reallocated.blocks > fresh && fresh <= figures.live.blocks;
+            .saturating_sub(site.reallocated.blocks);
+        let only_resizes = site.reallocated.blocks > fresh && fresh <= site.live.blocks;
         let least = figures
             .history
             .iter()
@@ -120,36 +119,31 @@ impl Profile {
 
     fn sure_growth(&self, hotspot: &Hotspot) -> Option<Growth> {
         let (figures, floors) = (&hotspot.figures, self.floors(hotspot));
-        // What was freed after the last window was no leak.
-        if figures.live.bytes < floors.last()?.bytes / 2 {
+        if !growth::is_held(&floors, figures.live.bytes) {
             return None;
         }
         let is_filling =
             |growth, idle_ns| hotspot.pool.is_none() && self.pages_are_filling(growth, idle_ns);
         let is_one_buffer = figures.live.blocks <= 2 * hotspot.sites.len() as u64;
-        let doubling = || growth::doubling(&floors, is_filling).filter(|_| is_one_buffer);
-        match growth::steady(&floors) {
-            Some(growth) => {
-                let noise = figures.standard_error(figures.live.bytes, self);
-                (growth.bytes as f64 >= SURE_ERRORS * noise).then_some(growth)
-            }
-            None => {
-                doubling().filter(|growth| growth.bytes as f64 >= figures.bytes_per_sample(self))
-            }
-        }
+        growth::steady(&floors, figures.standard_error(figures.live.bytes, self)).or_else(|| {
+            let growth = growth::doubling(&floors, is_filling)?;
+            (is_one_buffer && growth.bytes as f64 >= figures.bytes_per_sample(self))
+                .then_some(growth)
+        })
     }
 
     /// Whether RSS has lately gained on the heap as it would if a buffer were filling at this rate.
     fn pages_are_filling(&self, growth: Growth, idle_ns: u64) -> bool {
-        let times = &self.timeline.times_ns;
-        let since_ns = self.duration_ns.saturating_sub(idle_ns / 2);
-        let first = times.partition_point(|&time| time < since_ns);
+        let watched_ns = idle_ns / 4 * 3;
+        let since_ns = self.duration_ns.saturating_sub(watched_ns);
+        let first = self
+            .timeline
+            .times_ns
+            .partition_point(|&time| time < since_ns);
         let rise = |kind| {
             let points = self.timeline.series(kind)?.points.get(first..)?;
-            let (earlier, later) = points.split_at(points.len() / 2);
-            let [from, to] =
-                [earlier, later].map(|half| half.iter().flatten().map(|point| point.min).min());
-            Some(to?.saturating_sub(from?))
+            let mut least = points.iter().flatten().map(|point| point.min);
+            Some(least.next_back()?.saturating_sub(least.min()?))
         };
         let gain = rise(SeriesKind::Rss)
             .zip(rise(SeriesKind::Heap))
@@ -157,8 +151,8 @@ impl Profile {
         // The kernel counts RSS in batches, so a small gain may be anything.
         let rate = gain
             .filter(|&gain| gain >= 256 << 10)
-            .and_then(|gain| per_hour(gain, idle_ns / 4));
-        rate.is_some_and(|rate| rate >= growth.bytes_per_hour / 2.0)
+            .and_then(|gain| per_hour(gain, watched_ns));
+        rate.is_some_and(|rate| rate >= growth.bytes_per_hour / 3.0)
     }
 
     /// The exact series that grow, with each region before those around it, and the heap last.
@@ -189,11 +183,8 @@ impl Profile {
             &self.timeline.times_ns,
             known.iter().flatten().map(|point| point.min),
         );
-        let growth = growth::steady(&floors).filter(|_| {
-            floors
-                .last()
-                .is_some_and(|last| stats.live_bytes >= last.bytes / 2)
-        })?;
+        let growth =
+            growth::steady(&floors, 0.0).filter(|_| growth::is_held(&floors, stats.live_bytes))?;
         Some(Lead {
             hotspot: None,
             region,
