@@ -161,9 +161,7 @@ fn site_changes(profiles: [&Profile; 2]) -> Vec<SiteChange> {
         for site in sites {
             let origin = origins.of(site);
             let name = match origin {
-                OriginKey::Named(head, via) => {
-                    Name::Functions(&head.function, via.map(|via| &**via))
-                }
+                OriginKey::Named(head, via) => Name::Functions(&head.function, via),
                 _ => Name::Unnamed(origin.to_origin(profile)),
             };
             let region = site

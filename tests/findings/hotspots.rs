@@ -64,7 +64,7 @@ fn a_dependencys_function_divides_the_line_that_calls_it() {
     );
     site(
         &mut profile,
-        &[GROW, "serde::string@2", "app::load@7"],
+        &[GROW, "serde::string::<fn(u8) -> Vec<é>>@2", "app::load@7"],
         1,
         30,
     );

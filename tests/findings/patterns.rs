@@ -53,6 +53,18 @@ fn repeated_swings_are_cyclic_unless_they_are_temporaries() {
 }
 
 #[test]
+fn a_swing_that_is_small_beside_the_heap_is_no_cycle() {
+    let mut profile = profile();
+    profile.totals.peak_bytes = 100 * MIB;
+    let site = site(&mut profile, &["app::request@1"], 100, MIB);
+    (site.history, site.lifetimes[2]) = (history(|done| (done * 9.0).fract() * 1e6), 100);
+    assert_eq!(
+        profile.hotspots()[0].figures.pattern,
+        Some(Pattern::ShortLived)
+    );
+}
+
+#[test]
 fn every_block_counts_once_whatever_the_thresholds() {
     let mut profile = profile();
     let site = site(&mut profile, &["app::f@1"], 88, MIB);

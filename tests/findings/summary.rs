@@ -183,8 +183,8 @@ fn missing_debug_info_and_missing_names_each_get_their_remedy() {
         site(&mut profile, frames, 1, 1);
         profile.to_string()
     };
-    assert!(text(&["app::f"]).contains("line-tables-only"));
-    assert!(!text(&["app::f@1"]).contains("line-tables-only"));
+    assert!(text(&["app::f"]).contains("limited"));
+    assert!(!text(&["app::f@1"]).contains("limited"));
     let stripped = text(&["?", "?"]);
     assert!(
         stripped.contains("app+0x1000")
@@ -192,6 +192,16 @@ fn missing_debug_info_and_missing_names_each_get_their_remedy() {
             && stripped.contains("heapline report"),
         "{stripped}"
     );
+}
+
+#[test]
+fn a_stack_cut_before_the_programs_own_code_is_pointed_out() {
+    let mut profile = profile();
+    site(&mut profile, &["serde::a@1", "serde::b@2"], 1, 1);
+    profile.sampling.depth = 3;
+    assert!(!profile.to_string().contains("`depth`"));
+    profile.sampling.depth = 2;
+    assert!(profile.to_string().contains("`depth`"));
 }
 
 #[test]

@@ -52,7 +52,7 @@ pub enum Remedy {
 }
 
 impl Profile {
-    /// Advice for the heap's hotspots, most calls saved first.
+    /// Advice for the heap's hotspots: the program's own first, then by the calls saved.
     pub fn advice(&self) -> Vec<Advice> {
         self.advice_among(&self.hotspots())
     }
@@ -62,7 +62,7 @@ impl Profile {
             .iter()
             .filter_map(|hotspot| self.advise(hotspot))
             .collect();
-        advice.sort_by_key(|advice| Reverse(advice.count));
+        advice.sort_by_key(|advice| Reverse((self.is_own(&advice.origin), advice.count)));
         advice
     }
 
@@ -75,9 +75,10 @@ impl Profile {
             return None;
         }
         let allocated = figures.allocated;
-        let share = match &hotspot.origin {
-            Origin::Named { head, via: None } if self.code(head) == Code::Program => NOTABLE_SHARE,
-            _ => NOTABLE_SHARE_ELSEWHERE,
+        let share = if self.is_own(&hotspot.origin) {
+            NOTABLE_SHARE
+        } else {
+            NOTABLE_SHARE_ELSEWHERE
         };
         let many = |count| count >= MANY_CALLS.max(calls(&self.totals) / share);
         let large = allocated.bytes >= LARGE_BYTES.max(self.totals.allocated_bytes / share);
@@ -112,6 +113,10 @@ impl Profile {
             bytes,
             exact: figures.exact,
         })
+    }
+
+    fn is_own(&self, origin: &Origin) -> bool {
+        matches!(origin, Origin::Named { head, via: None } if self.code(head) == Code::Program)
     }
 
     /// Whether a site's reallocations make blocks smaller, which no capacity would prevent.

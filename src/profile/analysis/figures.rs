@@ -99,7 +99,7 @@ impl Figures {
     pub(super) fn finish(&mut self, profile: &Profile, pool: Option<u32>) {
         self.allocations_per_second = per_second(self.allocated.blocks, profile.duration_ns);
         self.mean_bytes = self.allocated.bytes.checked_div(self.allocated.blocks);
-        self.pattern = patterns::of(self, &profile.thresholds);
+        self.pattern = patterns::of(self, profile);
         if self.peak_is_upper_bound && pool.is_none() {
             // No part of the heap was ever larger than the whole.
             let whole = profile

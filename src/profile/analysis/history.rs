@@ -23,12 +23,12 @@ pub(super) fn add(sum: &mut Vec<(u64, u64)>, more: &[(u64, u64)]) {
 }
 
 /// How often the live bytes rose to the top third of their range and fell back to the bottom third.
-/// A swing of under half the most ever held is no cycle.
-pub(super) fn cycles(history: &[(u64, u64)]) -> usize {
+/// A swing of under half the most ever held, or under `min_swing`, is no cycle.
+pub(super) fn cycles(history: &[(u64, u64)], min_swing: u64) -> usize {
     let top = history.iter().map(|&(_, most)| most).max().unwrap_or(0);
     let bottom = history.iter().map(|&(least, _)| least).min().unwrap_or(0);
     let range = top.saturating_sub(bottom);
-    if range <= top / 2 {
+    if range <= min_swing.max(top / 2) {
         return 0;
     }
     let (mut risen, mut was_low, mut cycles) = (false, true, 0);

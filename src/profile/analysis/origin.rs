@@ -57,7 +57,7 @@ impl fmt::Display for Origin {
 /// An [`Origin`] that borrows from its profile, to group sites by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum OriginKey<'a> {
-    Named(&'a Symbol, Option<&'a Arc<str>>),
+    Named(&'a Symbol, Option<&'a str>),
     /// The whole stack, since without names nothing says which of its frames matter.
     Unnamed(&'a [u32]),
     Other,
@@ -68,7 +68,7 @@ impl OriginKey<'_> {
         match self {
             OriginKey::Named(head, via) => Origin::Named {
                 head: head.clone(),
-                via: via.cloned(),
+                via: via.map(Arc::from),
             },
             OriginKey::Unnamed(stack) => {
                 let frames = stack
@@ -122,7 +122,7 @@ impl<'a> Origins<'a> {
                 *found = found.or(symbol);
             }
             if let [.., via, Some(head)] = innermost {
-                return OriginKey::Named(head, via.map(|via| &via.function));
+                return OriginKey::Named(head, via.map(|via| without_generics(&via.function)));
             }
         }
         let head = innermost.into_iter().flatten().next_back();
@@ -140,4 +140,19 @@ fn classify<'a>(profile: &Profile, frame: &'a Frame) -> FrameCodes<'a> {
         }
     }
     codes
+}
+
+/// A function's name without the type arguments at its end, so that its instances are one.
+fn without_generics(function: &str) -> &str {
+    let mut depth = 0;
+    for (at, byte) in function.bytes().enumerate().rev() {
+        match byte {
+            b'>' if !function[..at].ends_with('-') => depth += 1,
+            b'<' if depth == 1 && at > 0 => return function[..at].trim_end_matches("::"),
+            b'<' if depth > 1 => depth -= 1,
+            _ if depth == 0 => break,
+            _ => {}
+        }
+    }
+    function
 }

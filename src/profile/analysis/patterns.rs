@@ -133,12 +133,14 @@ fn count(
     total(within.map(|(_, &blocks)| blocks))
 }
 
-pub(super) fn of(figures: &Figures, thresholds: &Thresholds) -> Option<Pattern> {
-    // A sampled site's live bytes also jump when one sample comes and goes.
-    let swings_are_real = figures.exact || figures.samples >= 32;
-    if swings_are_real
-        && history::cycles(&figures.history) >= 2
-        && figures.temporaries(thresholds).is_none()
+pub(super) fn of(figures: &Figures, profile: &Profile) -> Option<Pattern> {
+    let thresholds = &profile.thresholds;
+    // Whatever is allocated per request swings a little, and more so as samples come and go.
+    let min_swing =
+        (profile.totals.peak_bytes / 10).max((8.0 * figures.bytes_per_sample(profile)) as u64);
+    let lasting = count(&figures.lifetimes, thresholds, TEMPORARY_NS..);
+    if lasting > count(&figures.lifetimes, thresholds, ..TEMPORARY_NS) / 2
+        && history::cycles(&figures.history, min_swing) >= 2
     {
         return Some(Pattern::Cyclic);
     }

@@ -100,7 +100,8 @@ impl Profile {
             .peak_bytes
             .saturating_sub(self.totals.live_bytes);
         let programs_rss = rss.rss_bytes.saturating_sub(rss.heapline_bytes);
-        (kept >= NOTABLE_FREE_BYTES && kept >= programs_rss / 5 && fall >= kept / 4).then_some(rss)
+        (kept >= NOTABLE_FREE_BYTES && kept >= programs_rss / 5 && fall >= kept / 3 * 2)
+            .then_some(rss)
     }
 }
 

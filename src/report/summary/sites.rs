@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::TextSummary;
 use super::layout::{Table, UNKNOWN, line, more, wrap};
 use crate::profile::units::{Count, place};
-use crate::profile::{Bytes, Hotspot, Origin, Profile, SortKey, Stacks};
+use crate::profile::{Bytes, Code, Hotspot, Origin, Profile, SortKey, Stacks};
 
 /// Below the top rows, this many may be added for the memory that they hold.
 const HOLDERS: usize = 2;
@@ -253,9 +253,18 @@ fn hints(profile: &Profile, shown: &[&Row]) -> String {
     } else if unnamed {
         "  To name these frames, run `heapline report PROFILE.json --binary UNSTRIPPED_BINARY`."
     } else if !lines.is_empty() && !lines.contains(&true) {
-        "  For files, lines and inlined callers, set `debug = \"line-tables-only\"` in [profile.release]."
+        "  For files, lines and inlined callers, set `debug = \"limited\"` in [profile.release]."
+    } else if shown.iter().any(|row| is_cut_short(profile, &row.whole)) {
+        "  Some stacks are deeper than the profiler's `depth`, and end before the program's own code."
     } else {
         return String::new();
     };
     line(hint)
+}
+
+fn is_cut_short(profile: &Profile, hotspot: &Hotspot) -> bool {
+    let depth = profile.sampling.depth as usize;
+    let is_foreign =
+        matches!(&hotspot.origin, Origin::Named { head, .. } if profile.code(head) < Code::Program);
+    is_foreign && depth > 0 && profile.sites[hotspot.sites[0] as usize].stack.len() >= depth
 }
