@@ -214,8 +214,11 @@ impl LeakCheck {
             names: Names::default(),
             enclosing_initialisers: None,
         };
-        let outlives =
-            |member: &&Member| member.role == Role::Child && judge.thread_excuse(member).is_none();
+        let outlives = |member: &&Member| {
+            let spawn = member.thread.spawns().next().and_then(|spawn| spawn.site);
+            let is_cached = spawn.is_some_and(|site| judge.names.of(site).cache.is_some());
+            member.role == Role::Child && !is_cached && judge.thread_excuse(member).is_none()
+        };
         running
             .filter(outlives)
             .map(|member| thread_name(&member.thread))

@@ -231,21 +231,23 @@ fn is_symbolizer(stack: &[Symbol]) -> bool {
 
 /// A `Regex` keeps what its searches allocate. What building one allocates goes when it is dropped.
 fn is_regex_cache(stack: &[Symbol]) -> bool {
-    let has = |prefixes| stack.iter().any(|symbol| is_in_any(symbol, prefixes));
-    let builds = has(&[
+    const MAKERS: &[&str] = &[
         "regex::builders::",
         "regex_automata::meta::regex::Builder::",
         "regex_automata::meta::regex::Regex as core::clone",
-    ]);
-    let is_result = has(&["regex_automata::util::captures::Captures::"])
-        && !stack
-            .iter()
-            .any(|symbol| symbol.function.contains("create_cache"));
+        "regex_automata::util::captures::Captures::",
+    ];
+    // A search gets a new cache from a closure that its builder left behind.
+    let makes_cache = stack
+        .iter()
+        .any(|symbol| symbol.function.ends_with("create_cache"));
+    let makes_value = stack
+        .iter()
+        .any(|symbol| is_in_any(symbol, MAKERS) && !symbol.function.contains("{closure"));
     askers(stack)
         .last()
         .is_some_and(|asker| is_in(asker, "regex_automata::"))
-        && !builds
-        && !is_result
+        && (makes_cache || !makes_value)
 }
 
 #[cfg(test)]

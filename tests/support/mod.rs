@@ -40,8 +40,11 @@ pub fn alone(body: impl FnOnce()) {
 
 impl Child {
     pub fn of_this_test() -> Child {
-        let folder = tempfile::tempdir().unwrap();
-        let mut command = Command::new(env::current_exe().unwrap());
+        Child::of(env::current_exe().unwrap(), tempfile::tempdir().unwrap())
+    }
+
+    fn of(program: PathBuf, folder: tempfile::TempDir) -> Child {
+        let mut command = Command::new(program);
         command.args([
             "--exact",
             thread::current().name().unwrap(),
@@ -54,6 +57,25 @@ impl Child {
             .current_dir(&folder)
             .stdin(Stdio::null());
         Child { command, folder }
+    }
+
+    /// Runs a copy called `program` instead, after `objcopy` has had each list of arguments.
+    pub fn with_edited_program(self, edits: &[&[&str]]) -> Child {
+        let original = env::current_exe().unwrap();
+        for arguments in [&[original.to_str().unwrap(), "program"][..]]
+            .iter()
+            .chain(edits)
+        {
+            assert!(
+                Command::new("objcopy")
+                    .args(*arguments)
+                    .current_dir(&self.folder)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        Child::of(self.path("program"), self.folder)
     }
 
     pub fn env(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Child {

@@ -1,0 +1,46 @@
+use std::collections::HashMap;
+
+use heapline::assert_no_growth;
+
+use crate::support::{block, panic_message};
+
+fn counting(mut work: impl FnMut(usize)) {
+    let mut runs = 0;
+    assert_no_growth(|| {
+        runs += 1;
+        work(runs);
+    });
+}
+
+#[test]
+fn caches_that_fill_and_hold_pass() {
+    let mut cache = HashMap::new();
+    counting(|run| drop(cache.insert(run % 1000, block(32))));
+    assert_eq!(cache.len(), 1000);
+
+    let mut batch = Vec::new();
+    counting(|run| {
+        if run % 37 == 0 {
+            batch.clear()
+        } else {
+            batch.push(block(32))
+        }
+    });
+    counting(|run| println!("captured output grows: {run}"));
+    counting(|_| drop(std::thread::spawn(|| block(10)).join()));
+}
+
+#[test]
+fn a_steady_leak_a_rare_one_and_a_doubling_vec_fail() {
+    let mut log = Vec::new();
+    for message in [
+        panic_message(|| counting(|_| crate::leak(1))),
+        panic_message(|| counting(|run| crate::leak(if run % 100 == 0 { 16 } else { 0 }))),
+        panic_message(|| counting(|run| log.push(run))),
+    ] {
+        assert!(
+            message.contains("keeps growing") && message.contains("leaks::"),
+            "{message}"
+        );
+    }
+}

@@ -1,0 +1,177 @@
+//! Which blocks are a check's.
+
+use std::sync::{Barrier, Mutex, mpsc};
+use std::thread;
+
+use heapline::{InRegion, LeakCheck, Profiler, Region, Stacks, profile_region};
+use rayon::prelude::*;
+
+use crate::support::{alone, block, sum_under};
+use crate::{assert_leaks, leak};
+
+/// `std` does not promise what this rests on.
+#[test]
+fn every_way_to_spawn_shows_the_spawner_over_generations() {
+    assert_leaks((111, 3), || {
+        thread::spawn(|| thread::spawn(|| leak(1)).join().unwrap())
+            .join()
+            .unwrap();
+        thread::Builder::new()
+            .name("named".into())
+            .spawn(|| leak(10))
+            .unwrap()
+            .join()
+            .unwrap();
+        thread::scope(|scope| drop(scope.spawn(|| leak(100))));
+    });
+}
+
+#[test]
+fn a_grandchild_from_before_the_check_is_in_from_its_start() {
+    let turn = Barrier::new(2);
+    let grandchild = || {
+        leak(1000);
+        turn.wait();
+        turn.wait();
+        leak(7);
+        turn.wait();
+    };
+    thread::scope(|scope| {
+        scope
+            .spawn(|| drop(scope.spawn(grandchild)))
+            .join()
+            .unwrap();
+        turn.wait();
+        assert_leaks((7, 1), || _ = [turn.wait(), turn.wait()]);
+    });
+}
+
+#[test]
+fn checks_nest_and_may_end_in_any_order() {
+    assert_leaks((30, 2), || {
+        leak(10);
+        assert_leaks((20, 1), || leak(20));
+    });
+    let (first, early) = (LeakCheck::start(), block(1));
+    let (second, late) = (LeakCheck::start(), block(20));
+    assert_eq!(first.finish().bytes(), 21);
+    let later = block(300);
+    assert_eq!(second.finish().bytes(), 320);
+    drop((early, late, later));
+}
+
+#[test]
+fn a_region_carries_the_check_to_a_shared_pool() {
+    rayon::join(|| (), || ());
+    assert_leaks((0, 0), || (0..4).into_par_iter().for_each(|_| leak(9)));
+    let leaks = assert_leaks((36, 4), || {
+        let region = profile_region!("carried").region();
+        (0..4)
+            .into_par_iter()
+            .for_each(|_| drop((region.enter(), leak(9))));
+    });
+    assert_eq!(leaks.sites()[0].region.as_deref(), Some("carried"));
+}
+
+#[test]
+fn a_future_carries_the_check_to_a_runtime_of_someone_elses() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let test = || {
+        assert_leaks((12, 1), || {
+            runtime
+                .block_on(runtime.spawn(async { leak(500) }))
+                .unwrap();
+            runtime
+                .block_on(runtime.spawn(async { leak(12) }.in_region(Region::current())))
+                .unwrap();
+        })
+    };
+    thread::scope(|scope| drop(scope.spawn(test)));
+}
+
+#[test]
+fn a_block_stays_the_checks_when_a_stranger_resizes_it_and_until_one_frees_it() {
+    let (shared, turn) = (Mutex::new([Vec::new(), Vec::new()]), Barrier::new(2));
+    drop(shared.lock());
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            turn.wait();
+            assert_leaks((900, 1), || {
+                let [kept, freed] = &mut *shared.lock().unwrap();
+                [100, 900]
+                    .into_iter()
+                    .for_each(|bytes| kept.reserve_exact(bytes));
+                freed.reserve_exact(50);
+                *freed = Vec::new();
+            });
+            turn.wait();
+        });
+        scope.spawn(|| {
+            assert_leaks((900, 1), || {
+                *shared.lock().unwrap() = [block(10), block(10)];
+                turn.wait();
+                turn.wait();
+            })
+        });
+    });
+}
+
+#[test]
+fn whole_process_sees_a_pool_that_was_running() {
+    alone(|| {
+        rayon::join(|| (), || ());
+        let check = LeakCheck::whole_process();
+        (0..4).into_par_iter().for_each(|_| leak(9));
+        let leaks = check.finish();
+        assert_eq!((leaks.bytes(), leaks.blocks()), (36, 4), "{leaks}");
+    });
+}
+
+#[test]
+fn checks_and_a_profiler_do_not_disturb_each_other() {
+    #[inline(never)]
+    fn lose_large() {
+        leak(std::hint::black_box(1 << 20));
+        std::hint::black_box(());
+    }
+    alone(|| {
+        for stacks in [
+            Stacks::Off,
+            Stacks::Sampled { bytes: 1 << 19 },
+            Stacks::Every,
+        ] {
+            let _whole = LeakCheck::whole_process()
+                .ignore("checks_and_a_profiler")
+                .ignore("leaks::leak");
+            let profiler = Profiler::builder()
+                .stacks(stacks)
+                .output("heap.json")
+                .start()
+                .unwrap();
+            assert_leaks(((1 << 20) + 3, 2), || {
+                drop((lose_large(), leak(3), profiler.snapshot()))
+            });
+            let seen = sum_under(&profiler.stop().unwrap(), "::lose_large", |site| {
+                site.live.bytes
+            });
+            assert_eq!(seen, if stacks == Stacks::Off { 0 } else { 1 << 20 });
+        }
+    });
+}
+
+#[test]
+fn a_thread_that_outlives_the_check_is_named() {
+    let (release, released) = mpsc::channel::<()>();
+    let check = LeakCheck::start();
+    let lingerer = thread::Builder::new()
+        .name("lingering worker thread".into())
+        .spawn(move || released.recv());
+    let leaks = check.finish();
+    assert!(
+        leaks
+            .to_string()
+            .contains("1 thread outlived the check: lingering worker thread"),
+        "{leaks}"
+    );
+    drop((release, lingerer));
+}
