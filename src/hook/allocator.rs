@@ -6,7 +6,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::ledger::{Peak, SMALL, Visit};
-use super::{events, own, regions, shard, tag};
+use super::tag::{self, Tag};
+use super::{events, own, regions, shard};
 
 static IS_OVER_SYSTEM: AtomicBool = AtomicBool::new(true);
 
@@ -106,7 +107,23 @@ unsafe fn count_allocation(block: *mut u8, size: usize) -> *mut u8 {
         block
     } else {
         // SAFETY: as the caller promised.
-        unsafe { events::allocated(block, size) }
+        unsafe { count_slowly(block, size) }
+    }
+}
+
+/// # Safety
+/// `block` is new, and padded from `size`.
+#[cold]
+#[inline(never)]
+unsafe fn count_slowly(block: *mut u8, size: usize) -> *mut u8 {
+    let ledger = shard::ledger();
+    // SAFETY: as the caller promised.
+    unsafe {
+        if ledger.admits_medium(size) && ledger.try_allocate(size) {
+            tag::put(block, size, ledger.tag());
+            return block;
+        }
+        events::allocated(block, size)
     }
 }
 
@@ -148,20 +165,24 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Allocator<A> {
         // SAFETY: `old` is live until the inner call succeeds, and `new` from then on. The tag comes
         // off first, since another thread may get the old address at once.
         unsafe {
-            let owner = tag::take(old, old_size);
+            let ledger = shard::ledger();
+            let current = ledger.tag();
+            let is_current = ledger.admits_medium(old_size) && tag::take_if(old, old_size, current);
+            let owner = if is_current {
+                Some(Tag::unscramble(current))
+            } else {
+                tag::take(old, old_size)
+            };
             let new = self
                 .inner
                 .realloc(old, tag::padded(layout), tag::padded_size(size));
-            let ledger = shard::ledger();
             if new.is_null() {
                 if let Some(owner) = owner {
-                    tag::put(old, old_size, owner);
+                    tag::put(old, old_size, owner.scrambled());
                 }
-            } else if ledger.admits(old_size | size)
-                && owner.is_some_and(|owner| owner.scrambled() == ledger.tag())
-                && ledger.try_resize(old_size, size)
+            } else if is_current && ledger.admits_medium(size) && ledger.try_resize(old_size, size)
             {
-                tag::write_after(new, size, ledger.tag());
+                tag::put(new, size, current);
             } else {
                 events::resized(owner, old_size, new, size, new != old);
             }

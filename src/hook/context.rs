@@ -172,8 +172,14 @@ pub(crate) fn resume<T>(suspended: &mut Context, poll: impl FnOnce() -> T) -> T 
     impl Drop for Suspend<'_> {
         #[inline]
         fn drop(&mut self) {
-            self.0.region = get().region;
-            self.0.token = get().token;
+            let inside = get();
+            // A check that the polling thread carries is not the future's.
+            let carried = if inside.carried == self.1.carried {
+                self.0.carried
+            } else {
+                inside.carried
+            };
+            *self.0 = Context { carried, ..inside };
             shard::with(|local| {
                 let outer = skip_abandoned(local, self.1);
                 set(local, outer);

@@ -23,13 +23,12 @@ pub(crate) fn bad_frees() -> u64 {
 
 /// # Safety
 /// `block` is new, and padded from `size`.
-#[cold]
 #[inline(never)]
 pub(super) unsafe fn allocated(block: *mut u8, size: usize) -> *mut u8 {
     let start = Registers::here();
     if let Some(tag) = shard::with(|local| local.gain(size, Arrival::New, &start, false)) {
         // SAFETY: as the caller promised.
-        unsafe { tag::put(block, size, tag) };
+        unsafe { tag::put(block, size, tag.scrambled()) };
     }
     block
 }
@@ -47,7 +46,9 @@ pub(super) unsafe fn freed(block: *mut u8, size: usize) {
             BAD_FREES.fetch_add(1, Relaxed);
         }
     }
-    shard::with_first_free(tag, |local| local.lose(tag, size, false));
+    shard::with_first_free(tag.map(|tag| (tag, size)), |local| {
+        local.lose(tag, size, false)
+    });
 }
 
 /// # Safety
@@ -82,7 +83,7 @@ pub(super) unsafe fn resized(
     });
     if let Some(tag) = tag {
         // SAFETY: as the caller promised.
-        unsafe { tag::put(block, size, tag) };
+        unsafe { tag::put(block, size, tag.scrambled()) };
     }
 }
 
@@ -134,8 +135,11 @@ impl Local {
         let ledger = &self.shard.ledger;
         let region = match tag.map(Tag::owner) {
             Some(Owner::Region { region, .. }) => {
-                // The current region's block from another thread needs nothing more.
-                if region == self.region && !resized && ledger.admits(size) && ledger.try_free(size)
+                // A block of the current region, from whichever thread, needs nothing more.
+                if region == self.region
+                    && !resized
+                    && ledger.admits_medium(size)
+                    && ledger.try_free(size)
                 {
                     return;
                 }

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::threads::{self, REGISTRY};
-use super::{session, shard};
+use super::{regions, session, shard};
 use crate::stack::SYMBOLS;
 use crate::{os, table};
 
@@ -35,5 +35,6 @@ extern "C" fn in_parent() {
 extern "C" fn in_child() {
     table::forked();
     threads::forget_other_threads();
+    (0..regions::count()).for_each(|region| regions::total(region).end_interrupted_folds());
     session::stop();
 }

@@ -21,6 +21,9 @@
 //! **Taking.** A reader can publish an idle thread's high-water mark for it, and notes in `taken`
 //! that it did, so that the mark is not published again after a peak has been reset.
 //!
+//! It can also fold for an idle thread, in two steps, during which the total is marked `lent`. An owner
+//! that meets the first step waits for the second.
+//!
 //! This file depends only on `super::sync`, so that loom can check it as it is.
 
 use std::ptr;
@@ -148,6 +151,7 @@ pub(crate) enum Peak {
 pub(crate) struct Total {
     /// The sum of its accounts' `folded`.
     folded: AtomicI64,
+    lent: AtomicU32,
     peaks: [AtomicI64; 3],
     /// The head of the list of its accounts, which only grows.
     accounts: AtomicPtr<Account>,
@@ -159,7 +163,7 @@ pub(crate) enum Visit {
     Look,
     /// Marks them as taken. Needed before a peak is reset. One such reader at a time.
     Take,
-    /// Also folds their net bytes, so that a thread that then works alone has an exact peak.
+    /// Also folds the root's net bytes, so that a thread that then works alone has an exact peak.
     Fold,
 }
 
@@ -190,16 +194,40 @@ impl Total {
         }
     }
 
+    fn accounts(&self) -> impl Iterator<Item = &'static Account> {
+        // SAFETY: the list holds only `&'static Account`s.
+        let follow = |link: &AtomicPtr<Account>| unsafe { link.load(Acquire).as_ref() };
+        std::iter::successors(follow(&self.accounts), move |account| follow(&account.next))
+    }
+
+    #[inline(always)]
+    fn wait_while_lent(&self) {
+        let mut attempts = 0u32;
+        while self.lent.load(Acquire) != 0 {
+            back_off(attempts);
+            attempts = attempts.saturating_add(1);
+        }
+    }
+
+    /// Ends any fold that a `fork` cut short. For the only thread of the child.
+    pub fn end_interrupted_folds(&self) {
+        let folded = self.accounts().fold(0i64, |sum, account| {
+            sum.wrapping_add(account.folded.load(Relaxed))
+        });
+        // Writing would copy the page.
+        if folded != self.folded.load(Relaxed) || self.lent.load(Relaxed) != 0 {
+            self.folded.store(folded, Relaxed);
+            self.lent.store(0, Relaxed);
+        }
+    }
+
     pub fn read(&self, visit: Visit) -> Reading {
         let mut attempts = 3;
         loop {
-            let (mut reading, mut folded) = (Reading::default(), 0i64);
-            let mut next = self.accounts.load(Acquire);
-            // SAFETY: the list holds only `&'static Account`s.
-            while let Some(account) = unsafe { next.as_ref() } {
-                folded = folded.wrapping_add(account.visit(visit, &mut reading));
-                next = account.next.load(Relaxed);
-            }
+            let mut reading = Reading::default();
+            let folded = self.accounts().fold(0i64, |sum, account| {
+                sum.wrapping_add(account.visit(visit, &mut reading))
+            });
             attempts -= 1;
             // If a fold came in between, the sum mixes moments and may be a level that never was.
             if folded == self.folded.load(Relaxed) {
@@ -306,7 +334,16 @@ impl Account {
             high = live;
         }
         self.high.store(live, Relaxed);
-        let folded = self.folded.swap(live, Relaxed);
+        // Readers fold only the root's accounts, so the others need no locked instruction.
+        let folded = if self.parent.is_none() {
+            let folded = self.folded.swap(live, AcqRel);
+            self.total.wait_while_lent();
+            folded
+        } else {
+            let folded = self.folded.load(Relaxed);
+            self.folded.store(live, Relaxed);
+            folded
+        };
         let total = self
             .total
             .folded
@@ -322,19 +359,24 @@ impl Account {
     pub fn profile_peak(&self, coming: i64) -> i64 {
         let peak = &self.total.peaks[Peak::Profile as usize];
         let (known, high) = (peak.load(Relaxed), self.high.load(Relaxed));
-        let others = self
-            .total
-            .folded
-            .load(Relaxed)
-            .wrapping_sub(self.folded.load(Relaxed));
-        let level = others.wrapping_add(high);
-        if level > known
-            && high >= self.live_bytes().wrapping_add(coming)
-            && high > self.taken.load(Relaxed)
-        {
-            return peak.fetch_max(level, Relaxed).max(level);
+        if high < self.live_bytes().wrapping_add(coming) || high <= self.taken.load(Relaxed) {
+            return known;
         }
-        known
+        loop {
+            let folded = self.folded.load(Acquire);
+            self.total.wait_while_lent();
+            let level = self
+                .total
+                .folded
+                .load(Acquire)
+                .wrapping_sub(folded)
+                .wrapping_add(high);
+            if level <= known {
+                return known;
+            } else if folded == self.folded.load(Relaxed) {
+                return peak.fetch_max(level, Relaxed).max(level);
+            }
+        }
     }
 
     /// Adds this account to `reading`, and answers its `folded`.
@@ -357,19 +399,21 @@ impl Account {
                 self.ledger.poke();
             }
         }
-        if visit == Visit::Fold
-            && live != folded
-            && self
-                .folded
-                .compare_exchange(folded, live, Relaxed, Relaxed)
-                .is_ok()
-        {
+        if visit != Visit::Fold || live == folded || self.parent.is_some() {
+            return folded;
+        }
+        self.total.lent.store(1, Relaxed);
+        let won = self
+            .folded
+            .compare_exchange(folded, live, AcqRel, Relaxed)
+            .is_ok();
+        if won {
             self.total
                 .folded
-                .fetch_add(live.wrapping_sub(folded), Relaxed);
-            return live;
+                .fetch_add(live.wrapping_sub(folded), Release);
         }
-        folded
+        self.total.lent.store(0, Release);
+        if won { live } else { folded }
     }
 
     fn snapshot(&self) -> Snapshot {
@@ -413,6 +457,8 @@ pub(crate) struct Ledger {
     current: AtomicPtr<Account>,
     /// Bytes until the next sample, as of `origin`.
     countdown: AtomicU64,
+    /// What the gate would be if all blocks had their tag after them.
+    medium: AtomicUsize,
     /// Readers that keep losing the race against the owner.
     starving: AtomicU32,
 }
@@ -421,6 +467,12 @@ impl Ledger {
     #[inline(always)]
     pub fn admits(&self, size: usize) -> bool {
         size < self.gate.load(Relaxed)
+    }
+
+    /// Whether the words may count a block whose tag is in the table.
+    #[inline(always)]
+    pub fn admits_medium(&self, size: usize) -> bool {
+        self.gate.load(Relaxed) > SHUT && size < self.medium.load(Relaxed)
     }
 
     #[inline(always)]
@@ -637,9 +689,13 @@ impl Ledger {
         }
     }
 
-    /// Opens the gate, unless it was poked since [`Ledger::acknowledge`].
-    pub fn open(&self) {
-        let _ = self.gate.compare_exchange(SHUT, SMALL, Relaxed, Relaxed);
+    /// Opens the gate to blocks under `limit`, unless it was poked since [`Ledger::acknowledge`].
+    pub fn open(&self, limit: u64) {
+        let limit = limit.clamp(SHUT as u64, BUDGET) as usize;
+        self.medium.store(limit, Relaxed);
+        let _ = self
+            .gate
+            .compare_exchange(SHUT, limit.min(SMALL), Relaxed, Relaxed);
     }
 
     /// Ends any write that a `fork` cut short, so that the child's readers do not wait for it.

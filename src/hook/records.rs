@@ -4,8 +4,8 @@
 //! records with plain stores. Any other thread returns one by pushing it on the shard's `returned`
 //! stack, which the owner empties as a whole, so there is no ABA.
 //!
-//! A record is written tail first and cleared head first, each with `Release`. A scanner that reads
-//! the same live head on both sides of the tail has a tail that was a record's, not a link.
+//! A record is written tail first and cleared head first, each with `Release`. A free list's
+//! links are in the tail's upper half, so a scanner that meets one finds no sample in it.
 
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -37,6 +37,18 @@ struct Slot {
     head: AtomicU64,
     /// The birth and the sample's mark, or the next record of a free list.
     tail: AtomicU64,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn link_to(&self, next: u32) {
+        self.tail.store(u64::from(next) << 32, Release);
+    }
+
+    #[inline(always)]
+    fn link(&self) -> u32 {
+        (self.tail.load(Relaxed) >> 32) as u32
+    }
 }
 
 /// What a `measure` or a check needs besides. Other records never touch these pages.
@@ -90,9 +102,7 @@ impl Shelf {
 
     #[inline(always)]
     fn put_back(&self, index: u32) {
-        slot(index)
-            .tail
-            .store(self.free.load(Relaxed).into(), Release);
+        slot(index).link_to(self.free.load(Relaxed));
         self.free.store(index, Relaxed);
     }
 }
@@ -265,9 +275,7 @@ impl Local {
             return None;
         }
         let index = shelf.free.load(Relaxed);
-        shelf
-            .free
-            .store(slot(index).tail.load(Relaxed) as u32, Relaxed);
+        shelf.free.store(slot(index).link(), Relaxed);
         Some(index)
     }
 
@@ -282,7 +290,7 @@ impl Local {
             self.shelve(index);
         } else {
             let _ = owner.shelf.returned.fetch_update(Release, Relaxed, |next| {
-                slot.tail.store(next.into(), Release);
+                slot.link_to(next);
                 Some(index)
             });
         }
@@ -294,7 +302,7 @@ impl Local {
         if returned.load(Relaxed) != NONE {
             let mut index = returned.swap(NONE, Acquire);
             while index != NONE {
-                let next = slot(index).tail.load(Relaxed) as u32;
+                let next = slot(index).link();
                 self.shelve(index);
                 index = next;
             }

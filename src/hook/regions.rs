@@ -40,7 +40,8 @@ static NODES: Sparse<Node, 64, 1024> = Sparse::new();
 static NAMED: AtomicU32 = AtomicU32::new(0);
 /// From the hash of a parent and a name. Its writer's lock also protects adding a node.
 static BY_NAME: Index = Index::new();
-/// Protects taking high-water marks and resetting peaks.
+/// Protects taking high-water marks, resetting peaks, and every read of the root, since a reader
+/// may be folding for another thread.
 static TAKING: Lock<()> = Lock::new(());
 
 /// One more than the highest region.
@@ -150,7 +151,7 @@ pub(crate) struct Reading {
 
 /// Reads a region, with the given one of its peaks.
 pub(crate) fn read(region: u32, peak: Peak, visit: Visit) -> Reading {
-    let _taking = (visit > Visit::Look).then(|| TAKING.lock());
+    let _taking = (region == ROOT || visit > Visit::Look).then(|| TAKING.lock());
     read_total(total(region), peak, visit)
 }
 

@@ -293,8 +293,13 @@ impl Sampler {
         self.session.is_auto
     }
 
-    pub fn takes_every_block(&self) -> bool {
-        self.level == CERTAIN
+    /// The size from which a block is never skipped.
+    pub fn certain_from(&self) -> u64 {
+        if self.level == OFF {
+            u64::MAX
+        } else {
+            self.session.gap_at(self.level)
+        }
     }
 
     #[inline(always)]

@@ -82,13 +82,13 @@ pub(super) fn with<T>(work: impl FnOnce(&mut Local) -> T) -> Option<T> {
     with_first_free(None, work)
 }
 
-/// As [`with`], for a call that frees the block of `tag`. A thread's first call tells its spawner.
+/// As [`with`], for a call that frees a block of this tag and size. A thread's first call tells its spawner.
 #[inline(always)]
 pub(super) fn with_first_free<T>(
-    tag: Option<Tag>,
+    freed: Option<(Tag, usize)>,
     work: impl FnOnce(&mut Local) -> T,
 ) -> Option<T> {
-    let (shard, keep) = current().map_or_else(|| attach(tag), |shard| (shard, true));
+    let (shard, keep) = current().map_or_else(|| attach(freed), |shard| (shard, true));
     let done = shard.local.try_borrow_mut().ok()?.as_mut().map(|local| {
         if shard.ledger.is_poked() {
             local.refresh();
@@ -96,14 +96,14 @@ pub(super) fn with_first_free<T>(
         work(local)
     });
     if !keep {
-        detach();
+        detach(true);
     }
     done
 }
 
 /// Gets a shard. It is only borrowed for the call if the thread is past its exit hooks.
 #[cold]
-fn attach(first_free: Option<Tag>) -> (&'static Shard, bool) {
+fn attach(first_free: Option<(Tag, usize)>) -> (&'static Shard, bool) {
     let shard = threads::arrive(first_free);
     LEDGER.set(ptr::from_ref(shard).cast());
     if let Ok(mut local) = shard.local.try_borrow_mut() {
@@ -112,11 +112,11 @@ fn attach(first_free: Option<Tag>) -> (&'static Shard, bool) {
         local.refresh();
     }
     super::fork::register();
-    (shard, os::on_thread_exit(detach))
+    (shard, os::on_thread_exit(|| detach(false)))
 }
 
 #[cold]
-fn detach() {
+fn detach(was_borrowed: bool) {
     let Some(shard) = current() else { return };
     let Ok(mut borrowed) = shard.local.try_borrow_mut() else {
         return;
@@ -135,7 +135,7 @@ fn detach() {
     }
     drop(borrowed);
     LEDGER.set(&NO_LEDGER);
-    threads::depart(shard);
+    threads::depart(shard, was_borrowed);
 }
 
 impl Shard {
@@ -231,8 +231,8 @@ impl Local {
             self.fold_all();
         }
         self.watched = self.shard.watchers.load(Relaxed) > 0 || context::carried().is_some();
-        if !self.watched && self.measures.is_empty() && !self.sampler.takes_every_block() {
-            ledger.open();
+        if !self.watched && self.measures.is_empty() {
+            ledger.open(self.sampler.certain_from());
         }
     }
 

@@ -67,10 +67,15 @@ impl Tag {
         self.0.wrapping_mul(SCRAMBLE)
     }
 
+    #[inline(always)]
+    pub fn unscramble(scrambled: u32) -> Tag {
+        Tag(scrambled.wrapping_mul(UNSCRAMBLE))
+    }
+
     /// The tag, if it names something that exists.
     #[inline(always)]
     fn checked(scrambled: u32, fits: impl FnOnce(usize) -> bool) -> Option<Tag> {
-        let tag = Tag(scrambled.wrapping_mul(UNSCRAMBLE));
+        let tag = Tag::unscramble(scrambled);
         let exists = match tag.owner() {
             Owner::Region { region, .. } => {
                 region < regions::count() && tag.0 >> 16 < threads::shard_count()
@@ -131,13 +136,30 @@ pub(super) unsafe fn erase_after(block: *mut u8, size: usize) {
 /// # Safety
 /// `block` is live and padded from `size`.
 #[inline(always)]
-pub(super) unsafe fn put(block: *mut u8, size: usize, tag: Tag) {
+pub(super) unsafe fn put(block: *mut u8, size: usize, scrambled: u32) {
     if size < SMALL {
         // SAFETY: it is small.
-        unsafe { write_after(block, size, tag.scrambled()) }
+        unsafe { write_after(block, size, scrambled) }
     } else if let Some(slot) = LARGE.get_or_map(large_index(block)) {
-        slot.store(tag.scrambled() ^ block as u32, Relaxed);
+        slot.store(scrambled ^ block as u32, Relaxed);
     }
+}
+
+/// Takes a block's tag off it if that is `scrambled`, which needs no other check.
+///
+/// # Safety
+/// `block` is live and padded from `size` or more.
+#[inline(always)]
+pub(super) unsafe fn take_if(block: *mut u8, size: usize, scrambled: u32) -> bool {
+    if size < SMALL {
+        // SAFETY: these bytes are in the block, and are written only if they are its tag.
+        return unsafe { (read_after(block, size) == scrambled).then(|| erase_after(block, size)) }
+            .is_some();
+    }
+    let slot = LARGE
+        .get(large_index(block))
+        .filter(|slot| slot.load(Relaxed) ^ block as u32 == scrambled);
+    slot.map(|slot| slot.store(0, Relaxed)).is_some()
 }
 
 /// Takes a block's tag off it. There is none if `size` is not the block's.

@@ -87,18 +87,19 @@ pub(super) fn shard_count() -> u32 {
     SHARD_COUNT.load(Acquire)
 }
 
-/// Lends this thread a shard. `first_free` is the tag of the block that its first call frees.
-pub(super) fn arrive(first_free: Option<Tag>) -> &'static Shard {
-    let first_free = first_free.filter(|_| !HAS_ARRIVED.get()).map(Tag::owner);
+/// Lends this thread a shard. `first_free` is the tag and size of the block that its first call frees.
+pub(super) fn arrive(first_free: Option<(Tag, usize)>) -> &'static Shard {
+    let first_free = first_free.filter(|_| !HAS_ARRIVED.get());
+    // Asking any other thread's name could panic, if it is far into its exit.
+    let is_std_starting = first_free.is_some_and(|(_, size)| size == 3 * size_of::<usize>());
+    let first_free = first_free.map(|(tag, _)| tag.owner());
     HAS_ARRIVED.set(true);
     let mut thread = Thread {
         serial: 0,
         name: ([0; 48], 0),
         ancestry: [None; GENERATIONS],
     };
-    if first_free.is_some()
-        && let Some(name) = thread::current().name()
-    {
+    if is_std_starting && let Some(name) = thread::current().name() {
         let name = &name.as_bytes()[..name.floor_char_boundary(thread.name.0.len())];
         thread.name.0[..name.len()].copy_from_slice(name);
         thread.name.1 = name.len();
@@ -107,7 +108,7 @@ pub(super) fn arrive(first_free: Option<Tag>) -> &'static Shard {
         Some(Owner::Region {
             region: regions::OWN,
             shard,
-        }) if OWN_STARTING.load(Acquire) > 0 => {
+        }) if is_std_starting && OWN_STARTING.load(Acquire) > 0 => {
             context::become_own();
             (shard, None)
         }
@@ -151,10 +152,14 @@ pub(super) fn arrive(first_free: Option<Tag>) -> &'static Shard {
     seat.shard
 }
 
-pub(super) fn depart(shard: &'static Shard) {
+/// A shard that `was_borrowed` for one call has spawned nobody, and needs no quarantine.
+pub(super) fn depart(shard: &'static Shard, was_borrowed: bool) {
     let registry = &mut *REGISTRY.lock();
     registry.seats[shard.index as usize].is_taken = false;
     registry.checks.dismiss(shard);
+    if was_borrowed {
+        return registry.ready.push(shard.index);
+    }
     registry.cooling.push(shard.index);
     if registry.cooling.len() > QUARANTINE {
         registry.ready.push(registry.cooling.remove(0));
@@ -175,14 +180,12 @@ pub(super) fn poke_all() {
 pub(super) fn forget_other_threads() {
     let registry = &mut *REGISTRY.lock();
     let own = shard::current().map(|shard| shard.index);
-    for seat in registry
-        .seats
-        .iter_mut()
-        .filter(|seat| seat.is_taken && Some(seat.shard.index) != own)
-    {
-        seat.is_taken = false;
+    for seat in registry.seats.iter_mut() {
         seat.shard.ledger.end_interrupted_write();
-        registry.checks.dismiss(seat.shard);
+        if seat.is_taken && Some(seat.shard.index) != own {
+            seat.is_taken = false;
+            registry.checks.dismiss(seat.shard);
+        }
     }
     OWN_STARTING.store(0, Relaxed);
 }

@@ -1,5 +1,7 @@
 //! The start and the end of the process.
 
+use std::sync::OnceLock;
+
 /// Has `$start`, an `extern "C" fn()`, called before `main`.
 macro_rules! before_main {
     ($start:path) => {
@@ -29,3 +31,21 @@ pub(crate) fn on_exit(finish: extern "C" fn()) {
 
 /// Whether a panic ends the process without running any destructor or exit hook.
 pub(crate) const PANIC_ABORTS: bool = cfg!(panic = "abort");
+
+/// The executable's file name, or nothing.
+pub(crate) fn program_name() -> &'static str {
+    static NAME: OnceLock<String> = OnceLock::new();
+    NAME.get_or_init(|| {
+        let path = std::env::current_exe().unwrap_or_default();
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    })
+}
+
+/// Whether other threads are known to run, as they may when a host loads heapline as a library.
+pub(crate) fn has_other_threads() -> bool {
+    cfg!(target_os = "linux")
+        && std::fs::read_dir("/proc/self/task").is_ok_and(|tasks| tasks.count() > 1)
+}

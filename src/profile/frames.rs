@@ -105,7 +105,9 @@ impl Symbol {
         let function = &*self.function;
         // In `<Type as Trait>::method` the type decides, and the trait if the type is `T` or `[u8]`.
         let Some(first_crate) = first_crate(function) else {
-            return function.starts_with("__") || RUNTIME_FUNCTIONS.contains(&function);
+            return function.starts_with("__")
+                || function.starts_with("[libc")
+                || RUNTIME_FUNCTIONS.contains(&function);
         };
         let is_runtime = |name| RUNTIME_CRATES.contains(&name) || name == "__rustc";
         let implements_own_trait = self.file.is_some() && function.starts_with('<') && {
@@ -117,19 +119,35 @@ impl Symbol {
         is_runtime(first_crate) && !implements_own_trait
     }
 
-    /// The most telling of `symbols`, which run innermost first: the first of the program's own,
-    /// or else of a dependency's, or else of the runtime's.
-    pub fn head<'a>(symbols: impl Iterator<Item = &'a Symbol>) -> Option<&'a Symbol> {
-        Symbol::head_by(symbols, Symbol::code)
+    /// As [`Symbol::code`], in the executable called `program`. Where there is no debug info, only
+    /// the crate that it is named for counts as the program's own.
+    pub(crate) fn code_in(&self, program: &str) -> Code {
+        match self.code() {
+            Code::Program if self.file.is_none() && !self.is_named_as(program) => Code::Dependency,
+            code => code,
+        }
     }
 
-    fn head_by<'a>(
+    fn is_named_as(&self, program: &str) -> bool {
+        let program = program.trim_end_matches(".exe");
+        // Cargo puts a hash after the name of a test or a benchmark.
+        let program = match program.rsplit_once('-') {
+            Some((name, hash)) if hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok() => name,
+            _ => program,
+        };
+        let mut type_and_trait = self.function.split(" as ").filter_map(first_crate);
+        type_and_trait.any(|name| name.split('_').eq(program.split(['-', '_'])))
+    }
+
+    /// The most telling of `symbols`, which run innermost first: the first of the program's own,
+    /// or else of a dependency's, or else of the runtime's.
+    pub(crate) fn head<'a>(
         symbols: impl Iterator<Item = &'a Symbol>,
-        code: impl Fn(&Symbol) -> Code,
+        program: &str,
     ) -> Option<&'a Symbol> {
         let mut best: Option<(Code, &Symbol)> = None;
         for symbol in symbols {
-            match code(symbol) {
+            match symbol.code_in(program) {
                 Code::Program => return Some(symbol),
                 code if best.is_none_or(|(best, _)| code > best) => best = Some((code, symbol)),
                 _ => {}
@@ -161,29 +179,13 @@ impl Profile {
 
     /// The function that heads a site: the innermost one of the program's own, if it has one.
     pub fn head<'a>(&'a self, site: &'a Site) -> Option<&'a Symbol> {
-        Symbol::head_by(self.symbols(site), |symbol| self.code(symbol))
+        Symbol::head(self.symbols(site), &self.program)
     }
 
     /// Whose code a function is. This knows more than [`Symbol::code`] where there is no debug
     /// info: then only the crate that the executable is named for counts as the program's own.
     pub fn code(&self, symbol: &Symbol) -> Code {
-        match symbol.code() {
-            Code::Program if symbol.file.is_none() && !self.is_named_as_program(symbol) => {
-                Code::Dependency
-            }
-            code => code,
-        }
-    }
-
-    fn is_named_as_program(&self, symbol: &Symbol) -> bool {
-        let program = self.program.trim_end_matches(".exe");
-        // Cargo puts a hash after the name of a test or a benchmark.
-        let program = match program.rsplit_once('-') {
-            Some((name, hash)) if hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok() => name,
-            _ => program,
-        };
-        let mut type_and_trait = symbol.function.split(" as ").filter_map(first_crate);
-        type_and_trait.any(|name| name.split('_').eq(program.split(['-', '_'])))
+        symbol.code_in(&self.program)
     }
 
     /// What to call a frame that has no name: `libfoo.so+0x1a2b`.

@@ -72,10 +72,8 @@ pub(super) fn outputs() -> Vec<Destination> {
 fn start(list: &str) -> Result<(), Error> {
     let items = variables::items(list);
     // The command that reads profiles is often run where the variable is still exported.
-    let is_the_command = || {
-        env::current_exe().is_ok_and(|path| path.file_stem().is_some_and(|name| name == "heapline"))
-    };
-    if items.is_empty() || !hook::is_installed() && is_the_command() {
+    let is_the_command = os::program_name().trim_end_matches(".exe") == "heapline";
+    if items.is_empty() || !hook::is_installed() && is_the_command {
         return Ok(());
     }
     crate::counters::check_installed()?;
@@ -113,8 +111,10 @@ fn claim(list: &str) -> bool {
     {
         return false;
     }
-    // SAFETY: this runs from a constructor, before `main` has started any thread.
-    unsafe { env::set_var(OWNER, claim) };
+    if !os::has_other_threads() {
+        // SAFETY: this runs from a constructor, and no other thread is there to read the environment.
+        unsafe { env::set_var(OWNER, claim) };
+    }
     true
 }
 

@@ -7,7 +7,7 @@ use super::sites::RawSites;
 use crate::hook::regions::{self, FIRST, MAX_NESTING, MAX_REGIONS, OTHER, OWN, ROOT, Reading};
 use crate::hook::session::{self, Session};
 use crate::hook::{self, Peak, Visit, events, records};
-use crate::os::clock;
+use crate::os::{self, clock};
 use crate::pool::books::{self, MAX_POOLS};
 use crate::profile::{Gpu, Overhead, Profile, RegionProfile, Sampling, SiteHistory, nanos};
 use crate::region::path;
@@ -183,12 +183,9 @@ impl Recording {
 
 /// A profile of this process with nothing in it.
 pub(super) fn blank_profile() -> Profile {
-    let program = std::env::current_exe()
-        .ok()
-        .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
     Profile {
         version: Profile::VERSION,
-        program: program.unwrap_or_default(),
+        program: os::program_name().into(),
         pid: std::process::id(),
         ..Profile::default()
     }

@@ -63,6 +63,15 @@ impl Symbolizer {
         let known = known.get_or_insert_default();
         let symbols = match known.by_address.get(&return_address) {
             Some(symbols) => symbols.clone(),
+            // Where the C library's debug info is installed, unpacking it takes 100 ms and 30 MB.
+            None if module
+                .is_some_and(|module| self.loaded[module].path.ends_with("/libc.so.6")) =>
+            {
+                vec![Symbol {
+                    function: known.share("[libc.so.6]"),
+                    ..Symbol::default()
+                }]
+            }
             None if unloaded || self.naming == Naming::OnlyKnown => Vec::new(),
             None => {
                 self.resolved_any = true;

@@ -1,6 +1,7 @@
 //! A lock that allocates nothing, has no poison, and does not outlive a `fork`.
 
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -46,7 +47,7 @@ impl<T> Lock<T> {
     #[inline]
     pub fn try_lock(&self) -> Option<Guard<'_, T>> {
         let generation = GENERATION.load(Relaxed);
-        (self.holder.swap(generation, Acquire) != generation).then(|| Guard(self))
+        (self.holder.swap(generation, Acquire) != generation).then(|| Guard(self, PhantomData))
     }
 
     #[inline]
@@ -76,11 +77,11 @@ impl<T> Lock<T> {
     /// # Safety
     /// This thread called [`Lock::hold_for_fork`] and has not released the lock since.
     pub unsafe fn release_after_fork(&self) {
-        drop(Guard(self));
+        drop(Guard(self, PhantomData));
     }
 }
 
-pub(crate) struct Guard<'a, T>(&'a Lock<T>);
+pub(crate) struct Guard<'a, T>(&'a Lock<T>, PhantomData<&'a mut T>);
 
 impl<T> Deref for Guard<'_, T> {
     type Target = T;

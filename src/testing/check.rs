@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use super::excuses;
-use super::leaks::{Leak, Leaks};
+use super::leaks::{Leak, Leaks, head};
 use super::stacks::{NamedStack, Names};
 use crate::hook::checks::{self, Member, Remains, Role};
 use crate::hook::threads::{self, Thread};
@@ -181,7 +181,7 @@ impl LeakCheck {
                 );
                 let thread = thread_name(&remains.member.thread);
                 let place = (
-                    Symbol::head(stack.iter()).cloned(),
+                    head(stack).cloned(),
                     key.region,
                     key.pool,
                     thread.clone(),

@@ -121,7 +121,7 @@ const CACHES: &[Cache] = &[
         name: "the current segment of a queue",
         most_blocks: 2,
         sign: Sign::By(&[
-            "std::sync::mpmc::list::Block::new",
+            "std::sync::mpmc::list::",
             "std::sync::mpmc::Sender::send",
             "crossbeam_channel::flavors::list::",
             "crossbeam_channel::channel::Sender::send",
@@ -149,6 +149,15 @@ const CACHES: &[Cache] = &[
             "crossbeam_deque::deque::Worker::resize",
         ]),
     ),
+    cache_of(
+        "a rayon worker's queue",
+        Sign::By(&["rayon_core::registry::WorkerThread as core::convert::From"]),
+    ),
+    Cache {
+        name: "tracing's list of subscribers",
+        most_blocks: 1,
+        sign: Sign::By(&["tracing_core::dispatcher::Dispatch::new"]),
+    },
     cache_of("regex's search caches", Sign::Custom(is_regex_cache)),
     cache_of(
         "tokio's runtime",
@@ -156,8 +165,10 @@ const CACHES: &[Cache] = &[
             "tokio::runtime::io::",
             "tokio::runtime::scheduler::defer::",
             "tokio::runtime::scheduler::current_thread::Core::push_task",
-            "tokio::runtime::blocking::pool::Spawner::spawn_task",
-            "tokio::runtime::blocking::pool::Spawner::spawn_thread",
+            "tokio::runtime::scheduler::current_thread::Handle as tokio::runtime::task::Schedule",
+            "tokio::runtime::context::scoped::Scoped::with",
+            "tokio::runtime::context::with_scheduler",
+            "tokio::runtime::blocking::pool::",
         ]),
     ),
     cache_of(
@@ -181,7 +192,7 @@ const CACHES: &[Cache] = &[
     cache_of(
         "tracing's registry and buffers",
         Sign::Buffer(
-            &["tracing_subscriber::fmt::fmt_layer::Layer"],
+            &["tracing_subscriber::fmt::"],
             &["alloc::string::String as core::fmt::Write"],
         ),
     ),

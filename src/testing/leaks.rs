@@ -3,8 +3,8 @@
 use std::fmt;
 use std::panic::Location;
 
-use crate::Bytes;
 use crate::profile::{Code, Counted, Printable, Symbol};
+use crate::{Bytes, os};
 
 const SITES_SHOWN: usize = 5;
 const CALLERS_SHOWN: usize = 2;
@@ -110,9 +110,9 @@ impl Leaks {
                 )?;
             }
             let heads = || {
-                self.leaks.iter().map(|leak| {
-                    Symbol::head(leak.stack.iter()).filter(|head| head.code() > Code::Runtime)
-                })
+                self.leaks
+                    .iter()
+                    .map(|leak| head(&leak.stack).filter(|head| head.code() > Code::Runtime))
             };
             if self.leaks.iter().any(|leak| lacks_symbols(&leak.stack)) {
                 writeln!(
@@ -183,6 +183,10 @@ impl fmt::Display for Leak {
     }
 }
 
+pub(super) fn head(stack: &[Symbol]) -> Option<&Symbol> {
+    Symbol::head(stack.iter(), os::program_name())
+}
+
 /// A stripped program's stacks can still have the C library's names.
 fn lacks_symbols(stack: &[Symbol]) -> bool {
     !stack.iter().any(|symbol| symbol.function.contains("::"))
@@ -190,7 +194,7 @@ fn lacks_symbols(stack: &[Symbol]) -> bool {
 
 /// The program's own function, then the library call that it made, and its callers.
 pub(super) fn describe_stack(stack: &[Symbol]) -> String {
-    let Some(head) = Symbol::head(stack.iter()).filter(|_| !lacks_symbols(stack)) else {
+    let Some(head) = head(stack).filter(|_| !lacks_symbols(stack)) else {
         return "a function with no symbol".into();
     };
     let at = stack
@@ -206,7 +210,7 @@ pub(super) fn describe_stack(stack: &[Symbol]) -> String {
     }
     for caller in stack[at + 1..]
         .iter()
-        .filter(|caller| caller.code() == Code::Program)
+        .filter(|caller| caller.code_in(os::program_name()) == Code::Program)
         .take(CALLERS_SHOWN)
     {
         text += &format!("\n      called from {caller}");

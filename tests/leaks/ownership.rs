@@ -140,9 +140,7 @@ fn checks_and_a_profiler_do_not_disturb_each_other() {
             Stacks::Sampled { bytes: 1 << 19 },
             Stacks::Every,
         ] {
-            let _whole = LeakCheck::whole_process()
-                .ignore("checks_and_a_profiler")
-                .ignore("leaks::leak");
+            let whole = LeakCheck::whole_process();
             let profiler = Profiler::builder()
                 .stacks(stacks)
                 .output("heap.json")
@@ -155,6 +153,7 @@ fn checks_and_a_profiler_do_not_disturb_each_other() {
                 site.live.bytes
             });
             assert_eq!(seen, if stacks == Stacks::Off { 0 } else { 1 << 20 });
+            assert_eq!(whole.finish().blocks(), 2);
         }
     });
 }

@@ -65,6 +65,16 @@ fn estimates_are_unbiased_at_every_size_in_a_strict_rhythm() {
 }
 
 #[test]
+fn a_block_as_large_as_a_tiny_gap_is_never_skipped() {
+    alone(|| {
+        assert_eq!(
+            estimates(Stacks::Sampled { bytes: 512 }, &[100, 600], 20_000)[1].0,
+            1.0
+        )
+    });
+}
+
+#[test]
 fn auto_stays_unbiased_as_its_gap_widens() {
     alone(|| {
         for (blocks, bytes, _) in estimates(Stacks::Auto, &[900, 3000], 1_000_000) {
