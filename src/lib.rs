@@ -1,4 +1,23 @@
 //! Tells a program where its memory goes.
+//!
+//! ```
+//! #[global_allocator]
+//! static ALLOC: heapline::Allocator = heapline::Allocator::system();
+//! # fn main() {}
+//! ```
+//!
+//! With that line, `HEAPLINE=profile.html ./program` writes a profile, and `HEAPLINE=1` prints a
+//! summary. No build flag is needed.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read the counters | [`stats`], [`measure`] |
+//! | See which part holds the heap | [`profile_region!`], [`Region`], [`InRegion`] |
+//! | Count memory that bypasses the allocator | [`Pool`] |
+//! | Find hotspots, with heap, RSS and VRAM over time | [`Profiler`], [`checkpoint`], [`Profile`] |
+//! | Test for leaks | [`LeakCheck`], [`assert_no_leaks`], [`assert_no_growth`], [`assert_no_alloc`] |
+//!
+//! The manual is in the repository's `docs` folder.
 
 mod counters;
 mod error;
@@ -34,3 +53,26 @@ pub use testing::{
 };
 pub use timeline::allocator::{AllocatorStats, Glibc};
 pub use timeline::gpu::{Gpus, assert_no_vram_growth, gpus};
+
+/// Compiles the code in the README and the manual.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident $path:literal)*) => {$(
+            #[doc = include_str!($path)]
+            mod $name {}
+        )*};
+    }
+    pages! {
+        readme "../README.md"
+        formats "../docs/formats.md"
+        getting_started "../docs/getting-started.md"
+        gpus "../docs/gpus.md"
+        leak_tests "../docs/leak-tests.md"
+        reading_a_report "../docs/reading-a-report.md"
+        regions "../docs/regions.md"
+        timeline "../docs/timeline.md"
+    }
+    #[cfg(feature = "metrics")]
+    pages!(fleets "../docs/fleets.md");
+}

@@ -27,7 +27,7 @@ const AUTO_WIDEST: u32 = NARROWEST + 9;
 /// `Auto`'s budget, in recorded blocks: what it starts with, what it gets each second, and what it
 /// gets each time that it runs out and widens the gap.
 const FIRST_BUDGET: i64 = 1 << 18;
-const BUDGET_PER_SECOND: u64 = 20_000;
+const BUDGET_PER_SECOND: u64 = 10_000;
 const BUDGET_PER_LEVEL: i64 = 1 << 12;
 const NEW_SITE_COST: u32 = 16;
 /// With more sites or live records than these, `Auto` gets no budget back, to bound its memory.

@@ -77,8 +77,8 @@ mod linux {
         let loaded_around = |address| segments(libc::PT_LOAD).find(|load| load.contains(&address));
         let build_id = segments(libc::PT_NOTE)
             .filter(|notes| loaded_around(notes.start).is_some())
-            // SAFETY: the notes lie in a loaded segment.
             .find_map(|notes| {
+                // SAFETY: the notes lie in a loaded segment.
                 build_id(unsafe { slice::from_raw_parts(notes.start as _, notes.len()) })
             });
         // SAFETY: a name that is there ends in a NUL.

@@ -30,13 +30,12 @@ impl FromStr for Stacks {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let sizes = parse_size::Config::new().with_binary();
         match text.trim().to_ascii_lowercase().as_str() {
             "off" | "none" => Ok(Stacks::Off),
             "auto" => Ok(Stacks::Auto),
             "every" | "all" => Ok(Stacks::Every),
-            gap => match sizes.parse_size(gap) {
-                Ok(bytes @ 1..) => Ok(Stacks::Sampled { bytes }),
+            gap => match gap.parse() {
+                Ok(super::Bytes(bytes @ 1..)) => Ok(Stacks::Sampled { bytes }),
                 _ => Err("use off, auto, every, or a sampling gap such as 512KiB".into()),
             },
         }

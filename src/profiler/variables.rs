@@ -26,8 +26,11 @@ pub(super) fn unquoted(value: &str) -> &str {
 }
 
 pub(super) fn interval(text: &str) -> Result<Duration, String> {
-    let parsed = humantime::parse_duration(&text.to_lowercase())
-        .ok()
+    // `humantime` panics on some times near 2^64 seconds, which take more digits than this.
+    let is_short = text.bytes().filter(u8::is_ascii_digit).count() <= 11;
+    let parsed = is_short
+        .then(|| humantime::parse_duration(&text.to_lowercase()).ok())
+        .flatten()
         .filter(|interval| !interval.is_zero());
     parsed.ok_or_else(|| "use a time with its unit, such as 10ms or 2s".into())
 }

@@ -26,11 +26,12 @@ pub const SECTION: Section = Section {
     contenders: &[
         Contender::bare("bare"),
         Contender::new("bare-fp", "bare", "-").with_frame_pointers(),
+        Contender::new("bare-threaded", "bare", "threaded").against(&["bare"]),
         Contender::heapline("counters").against(&["bare", "alloc_tracker"]),
         Contender::new("alloc_tracker", "with-alloc-tracker", "-").against(&["bare"]),
         Contender::heapline("unsampled").against(&["bare", "counters"]),
         Contender::heapline("beside-check").against(&["bare", "counters"]),
-        Contender::heapline("auto").against(&["bare"]),
+        Contender::heapline("auto").against(&["bare", "bare-threaded"]),
         Contender::heapline("sampled").against(&["bare", "bare-fp", "heapscope-sampled"]),
         heapscope("heapscope-sampled", "sampled"),
         Contender::heapline("every").against(&["bare", "bare-fp", "heapscope-every", "heaptrack"]),
