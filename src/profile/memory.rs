@@ -11,7 +11,7 @@ pub struct ProcessMemory {
     pub rss_bytes: Option<u64>,
     /// The part of RSS that is mapped files and shared memory, the program's code included.
     pub file_bytes: Option<u64>,
-    /// The kernel's peak RSS, over the process's whole life.
+    /// The kernel's peak RSS, over the process's whole life, unless heapline's naming set it.
     pub peak_rss_bytes: Option<u64>,
     /// The tightest cgroup limit on the process.
     pub cgroup_limit_bytes: Option<u64>,

@@ -1,6 +1,7 @@
 //! A profiler's settings.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,6 +11,8 @@ use super::run::{Origin, Run};
 use super::{Profiler, environment};
 use crate::stack::{MAX_DEPTH, OWN_FRAMES};
 use crate::{AllocatorStats, Error, ErrorKind, Gpus, Profile, Stacks, Thresholds, hook};
+
+pub(super) const DEPTHS: RangeInclusive<usize> = 1..=MAX_DEPTH - OWN_FRAMES;
 
 pub(super) struct Settings {
     pub stacks: Stacks,
@@ -27,7 +30,7 @@ impl Default for Settings {
         let variables = environment::defaults();
         Settings {
             stacks: variables.stacks.unwrap_or_default(),
-            depth: 64,
+            depth: variables.depth.unwrap_or(64),
             interval: variables.interval.unwrap_or(Duration::from_millis(10)),
             write_interval: variables.write_interval.unwrap_or(Duration::from_secs(10)),
             label: None,
@@ -40,14 +43,14 @@ impl Default for Settings {
 
 impl Settings {
     fn check(&self, callbacks: &Callbacks) -> Result<(), Error> {
-        let deepest = MAX_DEPTH - OWN_FRAMES;
+        let deepest = DEPTHS.end();
         let Thresholds { short, long, .. } = self.thresholds;
         let intervals = [self.interval, self.write_interval]
             .into_iter()
             .chain(callbacks.reports.iter().map(|(every, _)| *every));
         let fault = if self.stacks == (Stacks::Sampled { bytes: 0 }) {
             "a sampling gap of 0 bytes makes no sense: use Stacks::Every".into()
-        } else if !(1..=deepest).contains(&self.depth) {
+        } else if !DEPTHS.contains(&self.depth) {
             format!(
                 "a stack depth of {} is out of range: use 1 to {deepest}",
                 self.depth
@@ -65,7 +68,8 @@ impl Settings {
 
 /// The settings of a [`Profiler`] that has not started yet.
 ///
-/// `HEAPLINE_STACKS`, `HEAPLINE_INTERVAL` and `HEAPLINE_WRITE_INTERVAL` change the defaults.
+/// `HEAPLINE_STACKS`, `HEAPLINE_DEPTH`, `HEAPLINE_INTERVAL` and `HEAPLINE_WRITE_INTERVAL` change
+/// the defaults.
 #[derive(Default)]
 #[must_use = "nothing is profiled until it is started: `let _profiler = builder.start()?;`"]
 pub struct ProfilerBuilder {

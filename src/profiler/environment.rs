@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::builder::Settings;
+use super::builder::{DEPTHS, Settings};
 use super::destination::{Destination, complain};
 use super::reporter::Callbacks;
 use super::run::{Origin, Run};
@@ -14,6 +14,7 @@ use super::variables::{self, unquoted};
 use crate::{Error, Stacks, hook, os};
 
 const STACKS: &str = "HEAPLINE_STACKS";
+const DEPTH: &str = "HEAPLINE_DEPTH";
 const INTERVAL: &str = "HEAPLINE_INTERVAL";
 const WRITE_INTERVAL: &str = "HEAPLINE_WRITE_INTERVAL";
 /// Set for child processes: the id of the process that owns the outputs, and their list.
@@ -28,6 +29,7 @@ static DEFAULTS: OnceLock<Defaults> = OnceLock::new();
 #[derive(Clone, Copy, Default)]
 pub(super) struct Defaults {
     pub stacks: Option<Stacks>,
+    pub depth: Option<usize>,
     pub interval: Option<Duration>,
     pub write_interval: Option<Duration>,
 }
@@ -39,7 +41,7 @@ extern "C" fn before_main() {
     let is_set = |name| env::var_os(name).is_some();
     hook::own(|| {
         if os::is_privileged()
-            || !["HEAPLINE", STACKS, INTERVAL, WRITE_INTERVAL]
+            || !["HEAPLINE", STACKS, DEPTH, INTERVAL, WRITE_INTERVAL]
                 .into_iter()
                 .any(is_set)
         {
@@ -47,6 +49,12 @@ extern "C" fn before_main() {
         }
         DEFAULTS.get_or_init(|| Defaults {
             stacks: setting(STACKS, str::parse),
+            depth: setting(DEPTH, |text| {
+                text.parse()
+                    .ok()
+                    .filter(|depth| DEPTHS.contains(depth))
+                    .ok_or_else(|| format!("use 1 to {}", DEPTHS.end()))
+            }),
             interval: setting(INTERVAL, variables::interval),
             write_interval: setting(WRITE_INTERVAL, variables::interval),
         });

@@ -16,7 +16,7 @@ use super::reporter::{Callbacks, Reporter};
 use crate::hook::threads::spawn_own;
 use crate::hook::{self, Peak, Visit, regions, session};
 use crate::os::{self, clock};
-use crate::stack::Naming;
+use crate::stack::{self, Naming};
 use crate::table::Lock;
 use crate::timeline::gpu_watch::GpuWatch;
 use crate::{Error, ErrorKind, Profile};
@@ -203,7 +203,7 @@ impl Run {
                 .recording
                 .lock()
                 .snapshot(&self.settings, &self.gpus.fresh());
-            profile.memory = memory;
+            draft::set_memory(&mut profile, memory);
             match self.gpus.latest() {
                 Ok(gpus) => profile.gpus = gpus,
                 Err(reason) => profile.gpus_unknown = Some(reason),
@@ -228,7 +228,11 @@ impl Run {
         let Some(outputs) = &mut *self.outputs.lock() else {
             return Duration::ZERO;
         };
-        let named = self.name(self.draft(), Naming::Resolve);
+        let mut named = self.name(self.draft(), Naming::Resolve);
+        named
+            .profile
+            .notes
+            .push("This was written while the program was still running.".into());
         let ((), writing) = clock::timed(|| {
             for output in outputs
                 .iter_mut()
@@ -263,9 +267,16 @@ impl Run {
             return None;
         }
         // First, so that waiting for a rewrite does not lengthen the profile.
-        let draft = self.draft();
+        let (mut draft, is_swollen) = (self.draft(), stack::is_reading_debug_info());
         self.stop_threads();
         let mut outputs = self.outputs.lock();
+        if is_swollen {
+            draft.profile.overhead.heap_bytes =
+                regions::read(regions::OWN, Peak::User, Visit::Look)
+                    .stats
+                    .live_bytes;
+            draft::set_memory(&mut draft.profile, draft::process_memory(&self.settings));
+        }
         let written = write(&mut outputs.take()?, draft);
         drop(outputs);
         session::stop();

@@ -1,8 +1,9 @@
 //! Capturing stacks and naming their frames.
 
+mod symbol_table;
 mod symbols;
 
-pub(crate) use symbols::{Naming, SYMBOLS, Symbolizer, trim_hook};
+pub(crate) use symbols::{Naming, SYMBOLS, Symbolizer, is_reading_debug_info, trim_hook};
 
 std::cfg_select! {
     all(target_os = "linux", target_arch = "x86_64", not(heapline_portable)) => {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::symbol_table::SymbolTable;
 use crate::os::{self, LoadedModule};
 use crate::profile::{Frame, Module, Symbol};
 use crate::table::Lock;
@@ -30,7 +31,34 @@ pub(crate) enum Naming {
 pub(crate) struct Symbolizer {
     loaded: Vec<LoadedModule>,
     naming: Naming,
-    resolved_any: bool,
+    /// Those read so far, by module.
+    tables: HashMap<usize, Option<SymbolTable>>,
+    reading: Option<Reading>,
+}
+
+/// How many symbolizers hold debug info, by the process that they are in.
+static READING: Lock<(u32, u32)> = Lock::new((0, 0));
+
+/// Marks the time in which debug info swells RSS.
+pub(crate) struct Reading(());
+
+impl Reading {
+    fn begin() -> Reading {
+        let (pid, mut reading) = (std::process::id(), READING.lock());
+        *reading = (pid, if reading.0 == pid { reading.1 + 1 } else { 1 });
+        Reading(())
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        READING.lock().1 -= 1;
+    }
+}
+
+pub(crate) fn is_reading_debug_info() -> bool {
+    let (pid, count) = *READING.lock();
+    count > 0 && pid == std::process::id()
 }
 
 impl Symbolizer {
@@ -39,7 +67,8 @@ impl Symbolizer {
         Symbolizer {
             loaded: os::loaded_modules(),
             naming,
-            resolved_any: false,
+            tables: HashMap::new(),
+            reading: None,
         }
     }
 
@@ -58,6 +87,7 @@ impl Symbolizer {
             .loaded
             .iter()
             .position(|module| module.span.contains(&call));
+        let offset = (call - module.map_or(0, |module| self.loaded[module].bias)) as u64;
         let unloaded = module.is_none() && !self.loaded.is_empty();
         let mut known = SYMBOLS.lock();
         let known = known.get_or_insert_default();
@@ -74,29 +104,38 @@ impl Symbolizer {
             }
             None if unloaded || self.naming == Naming::OnlyKnown => Vec::new(),
             None => {
-                self.resolved_any = true;
-                known.resolve(return_address)
+                self.reading.get_or_insert_with(Reading::begin);
+                known.resolve(return_address, || {
+                    let table = self
+                        .tables
+                        .entry(module?)
+                        .or_insert_with_key(|&module| SymbolTable::read(&self.loaded[module].path));
+                    table.as_ref()?.function_at(offset)
+                })
             }
         };
         Frame {
             module: module.map(|module| module as u32),
-            offset: (call - module.map_or(0, |module| self.loaded[module].bias)) as u64,
+            offset,
             symbols,
         }
     }
 
-    /// Gives back the debug info that was parsed. The names are kept. Answers whether any was.
-    pub fn release_debug_info(self) -> bool {
-        if self.resolved_any {
+    /// Frees the debug info, if any was read. The names are kept.
+    pub fn release_debug_info(self) -> Option<Reading> {
+        self.reading.inspect(|_| {
             let _held = SYMBOLS.lock();
             backtrace::clear_symbol_cache();
-        }
-        self.resolved_any
+        })
     }
 }
 
 impl Known {
-    fn resolve(&mut self, return_address: usize) -> Vec<Symbol> {
+    fn resolve(
+        &mut self,
+        return_address: usize,
+        in_symbol_table: impl FnOnce() -> Option<String>,
+    ) -> Vec<Symbol> {
         let mut symbols = Vec::new();
         backtrace::resolve(return_address as *mut _, |symbol| {
             if let Some(name) = symbol.name() {
@@ -109,6 +148,15 @@ impl Known {
                 });
             }
         });
+        let has_no_path = |symbol: &&mut Symbol| {
+            let before_generics = symbol.function.split('<').next().unwrap_or_default();
+            !before_generics.is_empty() && !before_generics.contains("::") && symbol.file.is_some()
+        };
+        if let Some(outermost) = symbols.last_mut().filter(has_no_path)
+            && let Some(function) = in_symbol_table()
+        {
+            outermost.function = self.share(&function);
+        }
         self.by_address.insert(return_address, symbols.clone());
         symbols
     }
@@ -137,7 +185,11 @@ pub(crate) fn trim_hook(frame: &mut Frame) -> bool {
             .function
             .trim_start_matches('<')
             .trim_start_matches("__rustc::");
+        // An inlined function may have no path in its name.
+        let in_hook =
+            |file: &Arc<str>| file.contains("heapline") && file.ends_with("src/hook/allocator.rs");
         ENTRIES.iter().any(|entry| function.starts_with(entry))
+            || symbol.file.as_ref().is_some_and(in_hook)
     };
     let last = frame.symbols.iter().rposition(is_entry);
     last.map(|last| frame.symbols.drain(..=last)).is_some()

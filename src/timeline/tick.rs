@@ -1,12 +1,12 @@
 //! Reads every source for one tick.
 
 use super::recorder::Tick;
-use crate::Stats;
 use crate::hook::regions::{self, FIRST, ROOT};
 use crate::hook::{Peak, Visit};
 use crate::os::memory;
 use crate::pool::books;
 use crate::profile::{Gpu, Point, SeriesKind};
+use crate::{Stats, stack};
 
 /// Only the first so many regions have a series and spans.
 pub(crate) const MAX_REGION_SERIES: u32 = 256;
@@ -74,7 +74,8 @@ impl Ticker {
                 per_second(added.allocations + added.reallocations),
             ));
         }
-        let rss = memory::rss_bytes();
+        // While debug info is being read, RSS says more of heapline than of the program.
+        let rss = memory::rss_bytes().filter(|_| !stack::is_reading_debug_info());
         points.extend(rss.map(|rss| (SeriesKind::Rss, flat(rss))));
 
         let known = on_timeline();

@@ -77,7 +77,7 @@ fn a_reset_reaches_a_thread_that_is_running() {
                 turn.wait();
             });
             turn.wait();
-            let rise = rise(|| drop([turn.wait(), turn.wait()]));
+            let rise = rise(|| _ = [turn.wait(), turn.wait()]);
             turn.wait();
             assert_eq!(rise, 123);
         });

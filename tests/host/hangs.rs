@@ -50,10 +50,8 @@ fn allocation_while_the_loaders_lock_is_held() {
     }
     let iterate = || {
         // SAFETY: the callback reads none of its arguments.
-        assert_eq!(
-            unsafe { libc::dl_iterate_phdr(Some(in_callback), std::ptr::null_mut()) },
-            1
-        );
+        let answer = unsafe { libc::dl_iterate_phdr(Some(in_callback), std::ptr::null_mut()) };
+        assert_eq!(answer, 1);
     };
     let body = || {
         // The standard library looks some symbols up at its first spawn.

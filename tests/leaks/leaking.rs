@@ -68,7 +68,7 @@ fn a_leak_while_printing_or_in_a_destructor_at_thread_exit() {
             leak(100);
         }
     }
-    thread_local!(static LEAKY: Leaky = black_box(Leaky));
+    thread_local!(static LEAKY: (Leaky, Vec<u8>) = (Leaky, block(1)));
     assert_leaks((121, 2), || println!("{}", Leaky));
     assert_leaks((100, 1), || {
         std::thread::spawn(|| LEAKY.with(|_| ())).join().unwrap()

@@ -39,7 +39,7 @@ fn a_failure_leads_with_the_amount_then_each_site_largest_first() {
         at(if cfg!(debug_assertions) {
             "messages.rs:7)"
         } else {
-            "line-tables-only"
+            "limited"
         }) > 0
     );
 }

@@ -136,6 +136,14 @@ fn making_one_report_does_not_show_in_the_next() {
         let second = profiler.stop().unwrap();
         assert_eq!((second.totals, second.sites.len()), (first.totals, 1));
         assert_eq!(second.totals.allocations, 1);
+        if let (Some(before), Some(after)) =
+            (first.memory.peak_rss_bytes, second.memory.peak_rss_bytes)
+        {
+            assert!(
+                after < before + (12 << 20),
+                "peak RSS {before}, then {after}"
+            );
+        }
         assert!(
             second.overhead.heap_bytes < 4 << 20,
             "the debug info is given back: {:?}",

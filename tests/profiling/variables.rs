@@ -82,8 +82,10 @@ fn a_profiler_in_code_takes_over_and_writes_their_outputs_too() {
     child
         .env("HEAPLINE", "variable.json")
         .env("HEAPLINE_STACKS", "every")
+        .env("HEAPLINE_DEPTH", "7")
         .succeeds();
-    assert_eq!(child.profile("code.json").sampling.stacks, Stacks::Every);
+    let sampling = child.profile("code.json").sampling;
+    assert_eq!((sampling.stacks, sampling.depth), (Stacks::Every, 7));
     assert_eq!(child.profile("variable.json"), child.profile("code.json"));
     assert_eq!(
         child.profile("code.json").label.as_deref(),

@@ -69,6 +69,12 @@ fn arena(xml: &str) -> Option<Arena> {
     })
 }
 
+/// Has glibc give its free pages back to the kernel.
+pub(crate) fn trim_glibc() {
+    // SAFETY: it takes no pointer, and touches only free memory.
+    unsafe { libc::malloc_trim(0) };
+}
+
 #[cfg(test)]
 mod tests {
     use std::alloc::{GlobalAlloc, Layout, System};
@@ -98,10 +104,4 @@ mod tests {
         let mut arenas = usage.arenas.iter();
         assert!(arenas.any(|it| holds_half(it.used_bytes, it.free_bytes)));
     }
-}
-
-/// Has glibc give its free pages back to the kernel.
-pub(crate) fn trim_glibc() {
-    // SAFETY: it takes no pointer, and touches only free memory.
-    unsafe { libc::malloc_trim(0) };
 }
