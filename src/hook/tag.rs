@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::ledger::SMALL;
 use super::{records, regions, threads};
+use crate::os;
 use crate::table::Sparse;
 
 pub(crate) const TAG_BYTES: usize = 4;
@@ -98,39 +99,30 @@ pub(super) fn padded(layout: Layout) -> Layout {
     unsafe { Layout::from_size_align_unchecked(padded_size(layout.size()), layout.align()) }
 }
 
-/// Accessed as volatile: to the optimizer the tag lies outside the block that was asked for.
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-struct Unaligned(u32);
+/// To the optimizer a tag lies outside the block that was asked for, so it must not see the link.
+#[inline(always)]
+fn after(block: *mut u8, size: usize) -> *mut u32 {
+    os::opaque(block).wrapping_add(size).cast()
+}
 
 /// # Safety
 /// `block` is live, small and padded from `size`. The same holds for the next two functions.
 #[inline(always)]
 pub(super) unsafe fn write_after(block: *mut u8, size: usize, scrambled: u32) {
     // SAFETY: the padding is in the block.
-    unsafe {
-        block
-            .add(size)
-            .cast::<Unaligned>()
-            .write_volatile(Unaligned(scrambled ^ block as u32))
-    }
+    unsafe { after(block, size).write_unaligned(scrambled ^ block as u32) }
 }
 
 #[inline(always)]
 pub(super) unsafe fn read_after(block: *mut u8, size: usize) -> u32 {
     // SAFETY: the padding is in the block.
-    unsafe { block.add(size).cast::<Unaligned>().read_volatile().0 ^ block as u32 }
+    unsafe { after(block, size).read_unaligned() ^ block as u32 }
 }
 
 #[inline(always)]
 pub(super) unsafe fn erase_after(block: *mut u8, size: usize) {
     // SAFETY: the padding is in the block.
-    unsafe {
-        block
-            .add(size)
-            .cast::<Unaligned>()
-            .write_volatile(Unaligned(0))
-    }
+    unsafe { after(block, size).write_unaligned(0) }
 }
 
 /// # Safety

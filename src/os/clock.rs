@@ -47,27 +47,20 @@ pub(crate) fn now_ns() -> u64 {
     }
 }
 
-std::cfg_select! {
-    all(target_arch = "x86_64", not(heapline_portable)) => {
-        #[inline]
-        fn cycles() -> u64 {
-            // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
-            unsafe { std::arch::x86_64::_rdtsc() }
-        }
+#[inline]
+fn cycles() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(not(target_arch = "x86_64"))]
+    0
+}
 
-        fn has_steady_cycles() -> bool {
-            std::arch::x86_64::__cpuid(0x8000_0007).edx & (1 << 8) != 0
-        }
-    }
-    _ => {
-        fn cycles() -> u64 {
-            0
-        }
-
-        fn has_steady_cycles() -> bool {
-            false
-        }
-    }
+fn has_steady_cycles() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return !cfg!(heapline_portable) && std::arch::x86_64::__cpuid(0x8000_0007).edx & (1 << 8) != 0;
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// The processor time that this thread has used, where that can be told.

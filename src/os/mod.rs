@@ -5,6 +5,7 @@
 pub(crate) mod clock;
 pub(crate) mod memory;
 mod modules;
+mod opaque;
 #[cfg(any(not(unix), heapline_portable))]
 mod portable;
 mod process;
@@ -13,6 +14,7 @@ mod process;
 mod unix;
 
 pub(crate) use modules::{LoadedModule, loaded_modules};
+pub(crate) use opaque::opaque;
 #[cfg(not(unix))]
 pub(crate) use portable::{
     is_privileged, keep_loaded, on_fork, with_signals_blocked, write_stderr,

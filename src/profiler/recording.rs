@@ -61,14 +61,16 @@ impl Recording {
             polling: Duration::ZERO,
             reporting: Duration::ZERO,
         };
-        recording.recorder.add(recording.ticker.tick(0, &[]));
+        recording
+            .ticker
+            .tick(0, &[], recording.recorder.next_tick());
         recording
     }
 
     /// Answers its time.
     pub fn tick(&mut self, gpus: &[Gpu]) -> u64 {
         let time_ns = nanos(self.began.elapsed());
-        self.recorder.add(self.ticker.tick(time_ns, gpus));
+        self.ticker.tick(time_ns, gpus, self.recorder.next_tick());
         if let Some(history) = &mut self.history {
             history.advance(time_ns, self.session.number);
         }
@@ -90,6 +92,10 @@ impl Recording {
             settings,
             self.history.as_ref(),
         );
+        let timeline = self
+            .recorder
+            .store()
+            .timeline(|region| path::of(region + FIRST));
         let region = |region| {
             let Reading {
                 mut stats, entries, ..
@@ -133,7 +139,7 @@ impl Recording {
                     .flat_map(|history| history.window_ends_ns.clone())
                     .collect(),
             },
-            timeline: self.recorder.timeline(|region| path::of(region + FIRST)),
+            timeline,
             overhead: Overhead {
                 table_bytes: table::table_bytes(),
                 heap_bytes,
@@ -163,8 +169,11 @@ impl Recording {
         }
     }
 
-    fn notes(&self, profile: &Profile) -> Vec<String> {
-        let (refused, dropped) = (records::refused(), self.recorder.dropped_checkpoints);
+    fn notes(&mut self, profile: &Profile) -> Vec<String> {
+        let (refused, dropped) = (
+            records::refused(),
+            self.recorder.store().dropped_checkpoints,
+        );
         let notes = [
             (FIRST..regions::count()).any(regions::is_other).then(|| {
                 format!("Regions past the limit of {MAX_REGIONS}, or nested over {MAX_NESTING} deep, are counted in {OTHER}.")

@@ -173,7 +173,7 @@ impl Run {
     pub fn checkpoint(&self, label: &str) {
         let mut recording = self.recording.lock();
         recording.tick(&self.gpus.fresh());
-        recording.recorder.checkpoint(label);
+        recording.recorder.store().checkpoint(label);
     }
 
     pub fn reset(&self, label: &str) {

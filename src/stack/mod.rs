@@ -5,21 +5,14 @@ mod symbols;
 
 pub(crate) use symbols::{Naming, SYMBOLS, Symbolizer, is_reading_debug_info, trim_hook};
 
-std::cfg_select! {
-    all(target_os = "linux", target_arch = "x86_64", not(heapline_portable)) => {
-        mod bounds;
-        mod replay;
-        mod rules;
+#[cfg(all(target_os = "linux", target_arch = "x86_64", not(heapline_portable)))]
+#[path = "replay/mod.rs"]
+mod unwinder;
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64", not(heapline_portable))))]
+#[path = "portable.rs"]
+mod unwinder;
 
-        pub(crate) use replay::{Registers, Unwinder};
-        pub(crate) use rules::prepare;
-    }
-    _ => {
-        mod portable;
-
-        pub(crate) use portable::{Registers, Unwinder, prepare};
-    }
-}
+pub(crate) use unwinder::{Registers, Unwinder, prepare};
 
 /// The most frames that are ever kept of a stack.
 pub(crate) const MAX_DEPTH: usize = 512;

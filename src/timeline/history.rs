@@ -6,6 +6,8 @@ use crate::hook::sites;
 
 const MAX_WINDOWS: usize = 64;
 const FIRST_WINDOW_NS: u64 = 25_000_000;
+/// Ending a window visits every site, which this keeps to a small share of the time.
+const WINDOW_NS_PER_SITE: u64 = 5_000;
 const MAX_SITES: usize = 2048;
 /// A site gets a history once it holds this much.
 const NOTABLE_BYTES: u64 = 1024;
@@ -28,7 +30,10 @@ impl History {
 
     /// Ends the current window if it is long enough.
     pub fn advance(&mut self, time_ns: u64, session: u32) {
-        if time_ns < self.window_ends_ns.last().unwrap_or(&0) + self.window_ns {
+        let window_ns = self
+            .window_ns
+            .max(u64::from(sites::count()) * WINDOW_NS_PER_SITE);
+        if time_ns < self.window_ends_ns.last().unwrap_or(&0) + window_ns {
             return;
         }
         self.window_ends_ns.push(time_ns);

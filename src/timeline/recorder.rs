@@ -117,7 +117,41 @@ impl Stretch {
     }
 }
 
+/// Takes ticks in batches, since a thread that has just woken finds nothing of its own in the cache.
 pub(crate) struct Recorder {
+    store: Store,
+    batch: [Tick; 32],
+    waiting: usize,
+}
+
+impl Recorder {
+    pub fn new(interval_ns: u64) -> Self {
+        Recorder {
+            store: Store::new(interval_ns),
+            batch: Default::default(),
+            waiting: 0,
+        }
+    }
+
+    /// The next tick, to be filled in. It still holds an old one.
+    pub fn next_tick(&mut self) -> &mut Tick {
+        if self.waiting == self.batch.len() {
+            self.store();
+        }
+        self.waiting += 1;
+        &mut self.batch[self.waiting - 1]
+    }
+
+    /// All ticks so far.
+    pub fn store(&mut self) -> &mut Store {
+        self.batch[..std::mem::take(&mut self.waiting)]
+            .iter()
+            .for_each(|tick| self.store.add(tick));
+        &mut self.store
+    }
+}
+
+pub(crate) struct Store {
     interval_ns: u64,
     ticks: u64,
     times_ns: Vec<u64>,
@@ -128,9 +162,9 @@ pub(crate) struct Recorder {
     pub dropped_checkpoints: u64,
 }
 
-impl Recorder {
-    pub fn new(interval_ns: u64) -> Self {
-        Recorder {
+impl Store {
+    fn new(interval_ns: u64) -> Self {
+        Store {
             interval_ns,
             ticks: 0,
             times_ns: Vec::new(),
@@ -145,7 +179,7 @@ impl Recorder {
         self.times_ns.last().copied().unwrap_or(0)
     }
 
-    pub fn add(&mut self, tick: &Tick) {
+    fn add(&mut self, tick: &Tick) {
         debug_assert!(tick.points.is_sorted_by_key(|&(kind, _)| kind));
         let (before_ns, at) = (self.now_ns(), self.times_ns.len());
         let running = |point| Running::of(point, tick.time_ns - before_ns);
@@ -330,23 +364,23 @@ mod tests {
     fn a_week_of_ticks_stays_bounded_and_keeps_its_extremes() {
         const SECOND: u64 = 1_000_000_000;
         const WEEK: u64 = 7 * 24 * 3600;
-        let mut recorder = Recorder::new(SECOND);
+        let mut store = Store::new(SECOND);
         for n in 1..=WEEK {
             let bytes = match n {
                 1234 => 9_000,
                 300_000 => 7,
                 _ => 1000 + n % 2 * 200,
             };
-            recorder.add(&heap_tick(
+            store.add(&heap_tick(
                 n * SECOND,
                 bytes,
                 if n % 100 == 0 { vec![0] } else { vec![] },
             ));
             if n % 300 == 0 {
-                recorder.checkpoint("epoch");
+                store.checkpoint("epoch");
             }
         }
-        let timeline = recorder.timeline(|_| "region".into());
+        let timeline = store.timeline(|_| "region".into());
         let heap = timeline.series(SeriesKind::Heap).unwrap();
         assert_eq!(
             heap.overall,
@@ -380,14 +414,14 @@ mod tests {
 
     #[test]
     fn a_series_is_absent_where_it_was_unknown() {
-        let mut recorder = Recorder::new(1);
+        let mut store = Store::new(1);
         for time_ns in 1..=3 {
             let mut tick = heap_tick(time_ns, 5, vec![]);
             tick.points
                 .extend((time_ns == 2).then_some((SeriesKind::GpuUsed(0), Point::from([8; 3]))));
-            recorder.add(&tick);
+            store.add(&tick);
         }
-        let timeline = recorder.timeline(|_| String::new());
+        let timeline = store.timeline(|_| String::new());
         let gpu = timeline.series(SeriesKind::GpuUsed(0)).unwrap();
         assert_eq!(gpu.points, [None, Some(Point::from([8; 3])), None]);
         assert_eq!(

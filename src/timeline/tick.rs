@@ -13,7 +13,7 @@ pub(crate) const MAX_REGION_SERIES: u32 = 256;
 
 /// What the next tick is compared with.
 pub(crate) struct Ticker {
-    tick: Tick,
+    time_ns: u64,
     heap: Stats,
     /// Each region's entries, and whether it was occupied.
     regions: Vec<(u64, bool)>,
@@ -37,20 +37,21 @@ impl Ticker {
             .iter_mut()
             .for_each(|pool| pool.high_bytes = pool.stats.live_bytes);
         Ticker {
-            tick: Tick::default(),
+            time_ns: 0,
             heap,
             regions,
             level_bytes: 0,
         }
     }
 
-    pub fn tick(&mut self, time_ns: u64, gpus: &[Gpu]) -> &Tick {
+    pub fn tick(&mut self, time_ns: u64, gpus: &[Gpu], tick: &mut Tick) {
+        let length_ns = time_ns - std::mem::replace(&mut self.time_ns, time_ns);
+        tick.time_ns = time_ns;
         let Tick {
-            time_ns: before_ns,
             points,
             active_regions,
-        } = &mut self.tick;
-        let length_ns = time_ns - std::mem::replace(before_ns, time_ns);
+            ..
+        } = tick;
         points.clear();
         active_regions.clear();
         let flat = |value| Point::from([value; 3]);
@@ -111,7 +112,6 @@ impl Ticker {
         points.extend(readings().filter_map(|(gpu, read)| {
             Some((SeriesKind::GpuProcess(gpu), flat(read.process_bytes?)))
         }));
-        &self.tick
     }
 }
 

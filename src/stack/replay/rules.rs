@@ -25,16 +25,28 @@ pub(super) struct Rule {
 
 impl Rule {
     /// The outermost frame.
-    pub const ROOT: Rule = Rule { offset: 0, saved_rbp: 0, from_rbp: false };
+    pub const ROOT: Rule = Rule {
+        offset: 0,
+        saved_rbp: 0,
+        from_rbp: false,
+    };
     /// A frame that needs a full unwinder.
-    pub const UNKNOWN: Rule = Rule { offset: 0, saved_rbp: 0, from_rbp: true };
+    pub const UNKNOWN: Rule = Rule {
+        offset: 0,
+        saved_rbp: 0,
+        from_rbp: true,
+    };
 
     fn to_bits(self) -> u32 {
         self.offset << 9 | u32::from(self.saved_rbp) << 1 | u32::from(self.from_rbp)
     }
 
     fn from_bits(bits: u32) -> Rule {
-        Rule { offset: bits >> 9, saved_rbp: (bits >> 1) as u8, from_rbp: bits & 1 != 0 }
+        Rule {
+            offset: bits >> 9,
+            saved_rbp: (bits >> 1) as u8,
+            from_rbp: bits & 1 != 0,
+        }
     }
 }
 
@@ -51,7 +63,11 @@ pub(crate) fn prepare() {
     // `dlopen` appends to the list, so whatever precedes the loader itself came with the program.
     // SAFETY: it only reads the auxiliary vector.
     let loader = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
-    let mut at_startup = modules.iter().position(|module| module.bias == loader).unwrap_or(0) + 1;
+    let mut at_startup = modules
+        .iter()
+        .position(|module| module.bias == loader)
+        .unwrap_or(0)
+        + 1;
     modules.retain(|module| {
         let keep = at_startup > 0 || module.span.contains(&(prepare as *const () as usize));
         at_startup = at_startup.saturating_sub(1);
@@ -64,13 +80,20 @@ pub(crate) fn prepare() {
 /// The rule of the frame that `return_address` returns into.
 #[inline]
 pub(super) fn rule_for(return_address: usize) -> Rule {
-    RULES.get(return_address as u64).map_or_else(|| learn(return_address), Rule::from_bits)
+    RULES
+        .get(return_address as u64)
+        .map_or_else(|| learn(return_address), Rule::from_bits)
 }
 
 #[cold]
 fn learn(return_address: usize) -> Rule {
     let call = return_address.wrapping_sub(1);
-    let Some(module) = PERMANENT.get().into_iter().flatten().find(|m| m.span.contains(&call)) else {
+    let Some(module) = PERMANENT
+        .get()
+        .into_iter()
+        .flatten()
+        .find(|m| m.span.contains(&call))
+    else {
         return Rule::UNKNOWN;
     };
     let rule = read_rule(module, call).unwrap_or(Rule::UNKNOWN);
@@ -88,18 +111,35 @@ impl UnwindContextStorage<usize> for SmallStorage {
 
 fn read_rule(module: &LoadedModule, call: usize) -> Option<Rule> {
     // SAFETY: both ranges below lie in a read-only segment of a binary that is never unloaded.
-    let bytes = |range: Range<usize>| unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) };
+    let bytes = |range: Range<usize>| unsafe {
+        std::slice::from_raw_parts(range.start as *const u8, range.len())
+    };
     let (index, segment) = module.unwind_tables.clone()?;
     let bases = BaseAddresses::default().set_eh_frame_hdr(index.start as u64);
-    let header = EhFrameHdr::new(bytes(index), NativeEndian).parse(&bases, 8).ok()?;
-    let Pointer::Direct(start) = header.eh_frame_ptr() else { return None };
-    let frames = segment.contains(&(start as usize)).then(|| bytes(start as usize..segment.end))?;
-    let (frames, bases) = (EhFrame::new(frames, NativeEndian), bases.set_eh_frame(start));
+    let header = EhFrameHdr::new(bytes(index), NativeEndian)
+        .parse(&bases, 8)
+        .ok()?;
+    let Pointer::Direct(start) = header.eh_frame_ptr() else {
+        return None;
+    };
+    let frames = segment
+        .contains(&(start as usize))
+        .then(|| bytes(start as usize..segment.end))?;
+    let (frames, bases) = (
+        EhFrame::new(frames, NativeEndian),
+        bases.set_eh_frame(start),
+    );
 
     let mut context = UnwindContext::<usize, SmallStorage>::new_in();
     let row = header
         .table()?
-        .unwind_info_for_address(&frames, &bases, &mut context, call as u64, EhFrame::cie_from_offset)
+        .unwind_info_for_address(
+            &frames,
+            &bases,
+            &mut context,
+            call as u64,
+            EhFrame::cie_from_offset,
+        )
         .ok()?;
     match row.register(X86_64::RA) {
         Some(RegisterRule::Offset(-8)) => {}
@@ -115,9 +155,11 @@ fn read_rule(module: &LoadedModule, call: usize) -> Option<Rule> {
         CfaRule::RegisterAndOffset {
             register: register @ (X86_64::RSP | X86_64::RBP),
             offset: offset @ 8..0x80_0000,
-        } if offset >= saved_rbp.into() && row.register(X86_64::RSP).is_none() => {
-            Some(Rule { offset: offset as u32, saved_rbp, from_rbp: register == X86_64::RBP })
-        }
+        } if offset >= saved_rbp.into() && row.register(X86_64::RSP).is_none() => Some(Rule {
+            offset: offset as u32,
+            saved_rbp,
+            from_rbp: register == X86_64::RBP,
+        }),
         _ => None,
     }
 }
