@@ -63,7 +63,11 @@ fn a_bad_one_is_named_and_the_rest_goes_on() {
         assert!(printed.contains(words), "{printed}");
     }
     assert_eq!(child.profile("heap.json").sampling.stacks, Stacks::Auto);
-    assert!(!child.env("HEAPLINE", "0").succeeds().contains("heapline"));
+    child
+        .env("HEAPLINE", "0")
+        .env("HEAPLINE_STACKS", "")
+        .env("HEAPLINE_INTERVAL", "");
+    assert!(!child.succeeds().contains("heapline"));
 }
 
 #[test]
