@@ -34,7 +34,11 @@ struct Label {
     nesting: u32,
     name: &'static str,
     is_other: bool,
+    /// LeakSanitizer does not look in mapped pages, so labels are also chained from a static.
+    _older: Option<&'static Label>,
 }
+
+static NEWEST_LABEL: Lock<Option<&'static Label>> = Lock::new(None);
 
 static NODES: Sparse<Node, 64, 1024> = Sparse::new();
 static NAMED: AtomicU32 = AtomicU32::new(0);
@@ -118,15 +122,16 @@ fn add(parent: u32, name: &str, is_other: bool) -> u32 {
                 let mut copy = OffHeapVec::new_in(OffHeap);
                 copy.extend_from_slice(name.as_bytes());
                 let name = str::from_utf8(copy.leak()).ok()?;
-                node.label.store(
-                    ptr::from_mut(leak(Label {
-                        parent,
-                        nesting,
-                        name,
-                        is_other,
-                    })),
-                    Release,
-                );
+                let mut newest = NEWEST_LABEL.lock();
+                let label = &*leak(Label {
+                    parent,
+                    nesting,
+                    name,
+                    is_other,
+                    _older: *newest,
+                });
+                *newest = Some(label);
+                node.label.store(ptr::from_ref(label).cast_mut(), Release);
                 NAMED.fetch_add(1, Release);
                 Some(region)
             })

@@ -23,6 +23,8 @@ pub(crate) use portable::{
 pub(crate) use portable::{map_pages, on_thread_exit};
 pub(crate) use process::{PANIC_ABORTS, before_main, has_other_threads, on_exit, program_name};
 #[cfg(unix)]
-pub(crate) use unix::{is_privileged, keep_loaded, on_fork, with_signals_blocked, write_stderr};
+pub(crate) use unix::{
+    discard, is_privileged, keep_loaded, on_fork, with_signals_blocked, write_stderr,
+};
 #[cfg(all(unix, not(heapline_portable)))]
 pub(crate) use unix::{map_pages, on_thread_exit};

@@ -36,6 +36,10 @@ pub(crate) fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
     spawn()
 }
 
+/// The allocator is left to give its free pages back.
+#[cfg(not(unix))]
+pub(crate) fn discard(_: &mut [std::mem::MaybeUninit<u8>]) {}
+
 /// There is no setuid.
 #[cfg(not(unix))]
 pub(crate) fn is_privileged() -> bool {

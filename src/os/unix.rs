@@ -26,6 +26,22 @@ pub(crate) fn map_pages(bytes: usize) -> Option<NonNull<u8>> {
     NonNull::new(pages.cast())
 }
 
+/// Gives the kernel the whole pages in `spare`.
+pub(crate) fn discard(spare: &mut [MaybeUninit<u8>]) {
+    // SAFETY: it takes no pointer.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    if let Some(pages) = spare.get_mut(spare.as_ptr().align_offset(page)..) {
+        // SAFETY: the range lies in `spare`, which may hold anything.
+        unsafe {
+            libc::madvise(
+                pages.as_mut_ptr().cast(),
+                pages.len() / page * page,
+                libc::MADV_DONTNEED,
+            )
+        };
+    }
+}
+
 /// Has `farewell` called when this thread ends, or answers false if it is too late for that.
 ///
 /// A pthread key, unlike a Rust thread-local's destructor, takes no loader lock to register and

@@ -130,6 +130,9 @@ pub struct Overhead {
     pub heap_bytes: u64,
     /// The most that the owner tags after live blocks can take.
     pub tag_bytes: u64,
+    /// The process's peak RSS, if it was reached while heapline was reading debug info.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub naming_peak_rss_bytes: Option<u64>,
     /// Time that the program's threads spent recording stacks, scaled up from one in 64.
     pub recording_ns: Option<u64>,
     /// Time spent on the timeline's ticks.

@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use super::builder::Settings;
 use super::sites::RawSites;
-use crate::os::{clock, memory};
+use crate::hook::{Peak, Visit, regions};
+use crate::os::{self, clock, memory};
 use crate::profile::{ProcessMemory, SeriesKind, nanos};
 use crate::stack::{Naming, Symbolizer};
 use crate::table::Lock;
 use crate::{AllocatorStats, Glibc, Profile, hook};
-
-/// Free memory that the allocator may have had before, for it to be told to give all back.
-const LITTLE_FREE_BYTES: u64 = 16 << 20;
 
 /// The peak RSS before debug info was last read, and after. Until the kernel's figure passes the
 /// second, the first is the program's.
@@ -47,21 +45,11 @@ impl Draft {
                     `heapline report` can name them from the binary.";
                 profile.notes.push(note.into());
             }
+            let held_bytes = own_heap_bytes();
             let reading = symbolizer.release_debug_info();
-            // glibc would keep the debug info's pages. Much free memory of the program's own is left
-            // alone: trimming it would take long, and change the very RSS that is being explained.
-            let free_bytes = profile
-                .memory
-                .allocator
-                .as_ref()
-                .map(|usage| usage.free_bytes);
-            if reading.is_some()
-                && hook::is_over_system()
-                && free_bytes.is_some_and(|free| free < LITTLE_FREE_BYTES)
-            {
-                memory::trim_glibc();
-            }
             reading.is_some_and(|_reading| {
+                // Twice, for the holes that growing buffers left on the way.
+                discard_free_pages(2 * held_bytes.saturating_sub(own_heap_bytes()));
                 *OWN_PEAK.lock() = profile
                     .memory
                     .peak_rss_bytes
@@ -69,6 +57,9 @@ impl Draft {
                 true
             })
         });
+        let own_peak = OWN_PEAK.lock().map(|(_, after)| after);
+        profile.overhead.naming_peak_rss_bytes =
+            own_peak.filter(|&own| Some(own) > profile.memory.peak_rss_bytes);
         profile.overhead.reporting_ns += nanos(cost + naming);
         Named {
             profile,
@@ -80,6 +71,29 @@ impl Draft {
             },
         }
     }
+}
+
+pub(super) fn own_heap_bytes() -> u64 {
+    regions::read(regions::OWN, Peak::User, Visit::Look)
+        .stats
+        .live_bytes
+}
+
+/// An allocator keeps what is freed. This borrows that much back and empties its pages, which
+/// unlike `malloc_trim` reaches the top of a thread's arena and leaves other arenas alone.
+fn discard_free_pages(bytes: u64) {
+    const PIECE: usize = 120 << 10;
+    let borrow = |_| {
+        let mut piece = Vec::<u8>::new();
+        piece.try_reserve_exact(PIECE).ok()?;
+        os::discard(piece.spare_capacity_mut());
+        Some(piece)
+    };
+    drop(
+        (0..bytes / PIECE as u64)
+            .map_while(borrow)
+            .collect::<Vec<_>>(),
+    );
 }
 
 pub(super) fn process_memory(settings: &Settings) -> ProcessMemory {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::builder::Settings;
 use super::sites::RawSites;
-use crate::hook::regions::{self, FIRST, MAX_NESTING, MAX_REGIONS, OTHER, OWN, ROOT, Reading};
+use crate::hook::regions::{self, FIRST, MAX_NESTING, MAX_REGIONS, OTHER, ROOT, Reading};
 use crate::hook::session::{self, Session};
 use crate::hook::{self, Peak, Visit, events, records};
 use crate::os::{self, clock};
@@ -81,7 +81,7 @@ impl Recording {
     pub fn snapshot(&mut self, settings: &Settings, gpus: &[Gpu]) -> (Profile, RawSites) {
         let duration_ns = self.tick(gpus);
         // Before the copies below, which the process's RSS was read without.
-        let heap_bytes = regions::read(OWN, Peak::User, Visit::Look).stats.live_bytes;
+        let heap_bytes = super::draft::own_heap_bytes();
         let clock_scale =
             duration_ns as f64 / clock::now_ns().saturating_sub(self.began_ns).max(1) as f64;
         let pool_log = books::lock().log(self.began_ns, clock_scale);
@@ -144,6 +144,7 @@ impl Recording {
                 table_bytes: table::table_bytes(),
                 heap_bytes,
                 tag_bytes: totals.live_blocks.saturating_mul(hook::TAG_BYTES as u64),
+                naming_peak_rss_bytes: None,
                 recording_ns: session::recording_ns(),
                 polling_ns: nanos(self.polling),
                 reporting_ns: nanos(self.reporting),

@@ -271,10 +271,7 @@ impl Run {
         self.stop_threads();
         let mut outputs = self.outputs.lock();
         if is_swollen {
-            draft.profile.overhead.heap_bytes =
-                regions::read(regions::OWN, Peak::User, Visit::Look)
-                    .stats
-                    .live_bytes;
+            draft.profile.overhead.heap_bytes = draft::own_heap_bytes();
             draft::set_memory(&mut draft.profile, draft::process_memory(&self.settings));
         }
         let written = write(&mut outputs.take()?, draft);

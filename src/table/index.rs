@@ -8,7 +8,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
-use super::{Lock, count_table_bytes, leak};
+use super::{Lock, count_table_bytes};
 use crate::os;
 
 /// A key of 0 marks it empty.
@@ -18,7 +18,8 @@ struct Slot {
 }
 
 pub(crate) struct Index {
-    slots: AtomicPtr<&'static [Slot]>,
+    /// The table, with the logarithm of its length in the low bits of its address.
+    slots: AtomicPtr<Slot>,
     /// Protects all writing, and counts the keys.
     len: Lock<usize>,
 }
@@ -57,8 +58,11 @@ impl Index {
 
     #[inline]
     fn slots(&self) -> Option<&'static [Slot]> {
-        // SAFETY: the pointer is null or was leaked by `grow`.
-        unsafe { self.slots.load(Acquire).as_ref().copied() }
+        let marked = self.slots.load(Acquire);
+        let start = marked.map_addr(|address| address & !63);
+        // SAFETY: `grow` mapped that many slots there, for good.
+        (!start.is_null())
+            .then(|| unsafe { std::slice::from_raw_parts(start, 1 << (marked.addr() & 63)) })
     }
 
     fn grow(&self, old: &[Slot]) -> Option<&'static [Slot]> {
@@ -70,7 +74,13 @@ impl Index {
         for slot in old.iter().filter(|slot| slot.key.load(Relaxed) != 0) {
             fill(slots, slot.key.load(Relaxed), slot.value.load(Relaxed));
         }
-        self.slots.store(leak(slots), Release);
+        self.slots.store(
+            pages
+                .as_ptr()
+                .map_addr(|address| address | len.ilog2() as usize)
+                .cast(),
+            Release,
+        );
         Some(slots)
     }
 }

@@ -4,6 +4,8 @@
 //! function and go by that name. So only functions that run no closure of the program's may be
 //! listed as filling a cache, or a leak would be missed.
 
+use std::cmp::Reverse;
+
 use crate::profile::{Code, Symbol};
 
 /// Whether a function's path starts with `prefix`, whatever its generic arguments and its mangling.
@@ -202,14 +204,15 @@ pub(super) fn cache(stack: &[Symbol]) -> Option<&'static Cache> {
     let askers = askers(stack);
     let any =
         |symbols: &[Symbol], prefixes| symbols.iter().any(|symbol| is_in_any(symbol, prefixes));
-    CACHES.iter().find(|cache| match cache.sign {
+    let fits = CACHES.iter().filter(|cache| match cache.sign {
         Sign::Under(prefixes) => any(stack, prefixes),
         Sign::By(prefixes) => any(askers, prefixes),
         Sign::Buffer(owners, writers) => {
             any(stack, owners) && any(askers, writers) && !any(askers, &["alloc::fmt::format"])
         }
         Sign::Custom(applies) => applies(stack),
-    })
+    });
+    fits.min_by_key(|cache| Reverse(cache.most_blocks))
 }
 
 /// The innermost functions, up to the first that is not the standard library's.

@@ -136,6 +136,9 @@ fn making_one_report_does_not_show_in_the_next() {
         let second = profiler.stop().unwrap();
         assert_eq!((second.totals, second.sites.len()), (first.totals, 1));
         assert_eq!(second.totals.allocations, 1);
+        if let (Some(before), Some(after)) = (first.memory.rss_bytes, second.memory.rss_bytes) {
+            assert!(after < before + (12 << 20), "RSS {before}, then {after}");
+        }
         if let (Some(before), Some(after)) =
             (first.memory.peak_rss_bytes, second.memory.peak_rss_bytes)
         {

@@ -69,12 +69,6 @@ fn arena(xml: &str) -> Option<Arena> {
     })
 }
 
-/// Has glibc give its free pages back to the kernel.
-pub(crate) fn trim_glibc() {
-    // SAFETY: it takes no pointer, and touches only free memory.
-    unsafe { libc::malloc_trim(0) };
-}
-
 #[cfg(test)]
 mod tests {
     use std::alloc::{GlobalAlloc, Layout, System};

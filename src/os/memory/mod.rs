@@ -9,13 +9,10 @@ mod glibc;
 mod process;
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub(crate) use glibc::{glibc_usage, trim_glibc};
+pub(crate) use glibc::glibc_usage;
 pub(crate) use process::{headroom_bytes, process_memory, rss_bytes};
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub(crate) fn glibc_usage() -> Result<crate::profile::AllocatorUsage, String> {
     Err("this platform has no glibc: give the profiler an `allocator_stats`".into())
 }
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-pub(crate) fn trim_glibc() {}

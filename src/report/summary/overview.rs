@@ -140,11 +140,17 @@ pub(super) fn footer(profile: &Profile) -> String {
         Bytes(own.bytes()),
         times.join(", ")
     );
+    let naming = own.naming_peak_rss_bytes.map(|rss| {
+        line(&format!(
+            "  RSS reached {} while it read debug info",
+            Bytes(rss)
+        ))
+    });
     // What follows in brackets is the loader's own message, and most machines have no GPU to miss.
     let reasons = profile
         .gpus_unknown
         .iter()
         .filter_map(|reason| reason.split(" (").next());
     let gpus = reasons.map(|reason| line(&format!("GPU memory: unknown ({reason})")));
-    gpus.chain([line(&cost)]).collect()
+    gpus.chain([line(&cost)]).chain(naming).collect()
 }
