@@ -2,18 +2,13 @@
 
 use std::time::Duration;
 
-use super::builder::Settings;
+use super::memory::{naming_peak, note_naming_peak};
 use super::sites::RawSites;
+use crate::Profile;
 use crate::hook::{Peak, Visit, regions};
 use crate::os::{self, clock, memory};
-use crate::profile::{ProcessMemory, SeriesKind, nanos};
+use crate::profile::nanos;
 use crate::stack::{Naming, Symbolizer};
-use crate::table::Lock;
-use crate::{AllocatorStats, Glibc, Profile, hook};
-
-/// The peak RSS before debug info was last read, and after. Until the kernel's figure passes the
-/// second, the first is the program's.
-static OWN_PEAK: Lock<Option<(u64, u64)>> = Lock::new(None);
 
 pub(super) struct Draft {
     pub profile: Profile,
@@ -50,16 +45,11 @@ impl Draft {
             reading.is_some_and(|_reading| {
                 // Twice, for the holes that growing buffers left on the way.
                 discard_free_pages(2 * held_bytes.saturating_sub(own_heap_bytes()));
-                *OWN_PEAK.lock() = profile
-                    .memory
-                    .peak_rss_bytes
-                    .zip(memory::process_memory().peak_rss_bytes);
+                note_naming_peak();
                 true
             })
         });
-        let own_peak = OWN_PEAK.lock().map(|(_, after)| after);
-        profile.overhead.naming_peak_rss_bytes =
-            own_peak.filter(|&own| Some(own) > profile.memory.peak_rss_bytes);
+        profile.overhead.naming_peak_rss_bytes = naming_peak(&profile.memory);
         profile.overhead.reporting_ns += nanos(cost + naming);
         Named {
             profile,
@@ -94,39 +84,6 @@ fn discard_free_pages(bytes: u64) {
             .map_while(borrow)
             .collect::<Vec<_>>(),
     );
-}
-
-pub(super) fn process_memory(settings: &Settings) -> ProcessMemory {
-    let usage = match &settings.allocator_stats {
-        Some(stats) => stats.usage(),
-        None if hook::is_over_system() => Glibc.usage(),
-        None => Err("its statistics were not given to `ProfilerBuilder::allocator_stats`".into()),
-    };
-    let mut memory = ProcessMemory {
-        allocator_unknown: usage.clone().err(),
-        allocator: usage.ok(),
-        ..memory::process_memory()
-    };
-    if let Some((before, after)) = *OWN_PEAK.lock()
-        && memory.peak_rss_bytes.is_some_and(|peak| peak <= after)
-    {
-        memory.peak_rss_bytes = Some(before).max(memory.rss_bytes);
-    }
-    memory
-}
-
-/// A tick may have seen a peak that was lower than heapline's own.
-pub(super) fn set_memory(profile: &mut Profile, memory: ProcessMemory) {
-    let ticked = profile
-        .timeline
-        .series(SeriesKind::Rss)
-        .map(|rss| rss.overall.peak);
-    profile.memory = ProcessMemory {
-        peak_rss_bytes: memory
-            .peak_rss_bytes
-            .map(|peak| peak.max(ticked.unwrap_or(0))),
-        ..memory
-    };
 }
 
 /// Reading debug info takes up to about the binary's size.

@@ -4,6 +4,7 @@ mod builder;
 mod destination;
 mod draft;
 mod environment;
+mod memory;
 mod recording;
 mod reporter;
 mod run;

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use super::builder::Settings;
 use super::destination::{Destination, complain};
 use super::draft::{self, Draft, Named};
+use super::memory::{AllocatorReader, Asker, process_memory, set_memory};
 use super::recording::{Recording, blank_profile};
 use super::reporter::{Callbacks, Reporter};
 use crate::hook::threads::spawn_own;
@@ -34,6 +35,7 @@ pub(super) struct Run {
     pub settings: Settings,
     recording: Mutex<Recording>,
     gpus: GpuWatch,
+    allocator: AllocatorReader,
     /// Held from each snapshot to the end of its writing, so that an older one never wins. `None`
     /// after the last.
     outputs: Mutex<Option<Vec<Output>>>,
@@ -110,6 +112,7 @@ impl Run {
             recording: Mutex::new(Recording::begin(&settings, settings.label.clone())),
             settings,
             outputs: Mutex::new(Some(outputs)),
+            allocator: AllocatorReader::default(),
             poller: Mutex::new(None),
             reporter: Mutex::new(None),
             is_stopping: AtomicBool::new(false),
@@ -193,17 +196,17 @@ impl Run {
                 ..blank_profile()
             };
         }
-        self.name(self.draft(), naming).profile
+        self.name(self.draft(Asker::Program), naming).profile
     }
 
-    fn draft(&self) -> Draft {
+    fn draft(&self, asker: Asker) -> Draft {
         let ((profile, sites), cost) = clock::timed(|| {
-            let memory = draft::process_memory(&self.settings);
+            let memory = process_memory(self.allocator.read(&self.settings, asker));
             let (mut profile, sites) = self
                 .recording
                 .lock()
                 .snapshot(&self.settings, &self.gpus.fresh());
-            draft::set_memory(&mut profile, memory);
+            set_memory(&mut profile, memory);
             match self.gpus.latest() {
                 Ok(gpus) => profile.gpus = gpus,
                 Err(reason) => profile.gpus_unknown = Some(reason),
@@ -228,7 +231,7 @@ impl Run {
         let Some(outputs) = &mut *self.outputs.lock() else {
             return Duration::ZERO;
         };
-        let mut named = self.name(self.draft(), Naming::Resolve);
+        let mut named = self.name(self.draft(Asker::Rewrite), Naming::Resolve);
         named
             .profile
             .notes
@@ -267,12 +270,17 @@ impl Run {
             return None;
         }
         // First, so that waiting for a rewrite does not lengthen the profile.
-        let (mut draft, is_swollen) = (self.draft(), stack::is_reading_debug_info());
+        let was_swollen = stack::is_reading_debug_info();
+        let mut draft = self.draft(Asker::Program);
+        let is_swollen = was_swollen || stack::is_reading_debug_info();
         self.stop_threads();
         let mut outputs = self.outputs.lock();
         if is_swollen {
             draft.profile.overhead.heap_bytes = draft::own_heap_bytes();
-            draft::set_memory(&mut draft.profile, draft::process_memory(&self.settings));
+            set_memory(
+                &mut draft.profile,
+                process_memory(self.allocator.read(&self.settings, Asker::Program)),
+            );
         }
         let written = write(&mut outputs.take()?, draft);
         drop(outputs);

@@ -1,7 +1,10 @@
 use std::os::unix::process::ExitStatusExt;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 use std::time::Duration;
 
+use heapline::profile::AllocatorUsage;
 use heapline::{ErrorKind, Profile, Profiler};
 
 use crate::support::{alone, block, child, sum_under};
@@ -91,6 +94,31 @@ fn a_full_disk_gets_one_message_and_keeps_the_last_good_file() {
     assert_eq!(printed.matches("heapline:").count(), 1, "{printed}");
     assert!(printed.contains("heap.json") && grown(&child.profile("heap.json")) == 0);
     assert_eq!(std::fs::read_dir(child.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn rewrites_stop_reading_allocator_statistics_that_are_slow() {
+    static READINGS: AtomicU32 = AtomicU32::new(0);
+    struct Slow;
+    impl heapline::AllocatorStats for Slow {
+        fn usage(&self) -> Result<AllocatorUsage, String> {
+            (0..20_000_000).for_each(|n| _ = std::hint::black_box(n));
+            READINGS.fetch_add(1, Relaxed);
+            Ok(AllocatorUsage::default())
+        }
+    }
+    alone(|| {
+        let profiler = Profiler::builder()
+            .allocator_stats(Slow)
+            .output("heap.json")
+            .start()
+            .unwrap();
+        assert!(profiler.snapshot().memory.allocator.is_some());
+        while !Profile::load("heap.json").is_ok_and(|written| written.memory.allocator.is_none()) {
+            sleep(Duration::from_millis(10));
+        }
+        assert!(READINGS.load(Relaxed) <= 2 && profiler.stop().unwrap().memory.allocator.is_some());
+    });
 }
 
 #[test]
