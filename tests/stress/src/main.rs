@@ -104,27 +104,7 @@ fn stress(stacks: Stacks, rounds: usize) {
     assert_eq!(Pool::named("textures").stats().live_bytes, 0);
 }
 
-/// ThreadSanitizer lists the loaded libraries for its first report, with every thread stopped. That
-/// never ends if one of them is listing the libraries too, so this has it done beforehand.
-#[cfg(feature = "sanitizer")]
-fn wake_the_symbolizer() {
-    use std::ffi::c_char;
-    unsafe extern "C" {
-        fn __sanitizer_symbolize_pc(
-            pc: *const (),
-            format: *const c_char,
-            name: *mut u8,
-            len: usize,
-        );
-    }
-    let mut name = [0; 64];
-    // SAFETY: the format ends in a NUL, and the length is the buffer's.
-    unsafe { __sanitizer_symbolize_pc(main as _, c"%f".as_ptr(), name.as_mut_ptr(), name.len()) };
-}
-
 fn main() {
-    #[cfg(feature = "sanitizer")]
-    wake_the_symbolizer();
     let rounds = std::env::args().nth(1);
     let rounds = rounds.map_or(200, |rounds| rounds.parse().expect("a number of rounds"));
     for stacks in [
