@@ -16,6 +16,8 @@ use super::{context, records, regions};
 use crate::os;
 use crate::table::{Lock, OffHeap, OffHeapVec};
 
+/// The size of that box. If `std` changes it, threads lose their names, but not their spawners.
+pub(crate) const START_BOX_BYTES: usize = 3 * size_of::<usize>();
 /// How many generations back a thread's ancestors are known.
 const GENERATIONS: usize = 8;
 /// A dead thread's shard waits behind this many others, so that a child that is slow to start
@@ -91,7 +93,7 @@ pub(super) fn shard_count() -> u32 {
 pub(super) fn arrive(first_free: Option<(Tag, usize)>) -> &'static Shard {
     let first_free = first_free.filter(|_| !HAS_ARRIVED.get());
     // Asking any other thread's name could panic, if it is far into its exit.
-    let is_std_starting = first_free.is_some_and(|(_, size)| size == 3 * size_of::<usize>());
+    let is_std_starting = first_free.is_some_and(|(_, size)| size == START_BOX_BYTES);
     let first_free = first_free.map(|(tag, _)| tag.owner());
     HAS_ARRIVED.set(true);
     let mut thread = Thread {

@@ -135,8 +135,13 @@ impl LeakCheck {
             }
             let running = self.id.map(checks::running);
             let roles = || running.iter().flatten().map(|member| member.role);
-            let patience = PATIENCE[usize::from(roles().next().is_some())
-                + usize::from(roles().any(|role| role == Role::Child))];
+            let has_child =
+                roles().any(|role| role == Role::Child) || self.may_be_starting_a_thread();
+            let patience = PATIENCE[if has_child {
+                2
+            } else {
+                usize::from(roles().next().is_some())
+            }];
             if deadline.get_or_insert_with(Instant::now).elapsed() >= patience {
                 return hook::own(|| Leaks {
                     running_threads: self.outliving(running.iter().flatten()),
@@ -146,6 +151,15 @@ impl LeakCheck {
             std::thread::sleep(pause);
             pause = (pause * 2).min(Duration::from_millis(50));
         }
+    }
+
+    /// A thread that has been spawned and has not run yet shows only as the box that it will free.
+    fn may_be_starting_a_thread(&self) -> bool {
+        let are_start_boxes = |remains: &Remains| {
+            remains.amount.bytes == remains.amount.blocks * threads::START_BOX_BYTES as u64
+        };
+        self.id
+            .is_some_and(|id| checks::remains(id).iter().any(are_start_boxes))
     }
 
     /// The verdict on the blocks that are live now.

@@ -122,7 +122,7 @@ impl Leaks {
             } else if heads().flatten().any(|head| head.file.is_none()) {
                 writeln!(
                     f,
-                    "For files and lines, set `debug = \"limited\"` in this Cargo profile."
+                    "For lines, and to tell inlined caches from leaks, set `debug = \"limited\"` in this Cargo profile."
                 )?;
             }
             write!(

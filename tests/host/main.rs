@@ -30,6 +30,7 @@ fn in_each_mode(body: impl FnOnce(), check: impl Fn(&Profile, bool)) {
             .env("HEAPLINE_INTERVAL", "1ms");
         child.env("RUST_BACKTRACE", "1").succeeds();
         check(&child.profile("heap.json"), stacks != "off");
+        std::fs::remove_file(child.path("heap.json")).unwrap();
     }
 }
 

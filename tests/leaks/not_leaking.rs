@@ -154,14 +154,17 @@ fn what_is_permitted_or_ignored() {
     permit_leaks(|| (leak(30), thread::spawn(|| leak(20)).join().unwrap()));
     leak(1);
     let leaks = check.finish();
-    assert_eq!(
-        (
-            leaks.bytes(),
-            leaks.excused().iter().map(|kept| kept.bytes).sum()
-        ),
-        (1, 90),
-        "{leaks}"
-    );
+    let excused = |why| {
+        leaks
+            .excused()
+            .iter()
+            .filter(|kept| kept.excuse == Some(why))
+            .map(|kept| kept.bytes)
+            .sum::<u64>()
+    };
+    assert_eq!((leaks.bytes(), excused("ignored")), (1, 40), "{leaks}");
+    // Starting a thread may leave a record of the standard library's, which is permitted too.
+    assert!(excused("permitted") >= 50);
 }
 
 #[test]
