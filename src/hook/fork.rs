@@ -5,11 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::threads::{self, REGISTRY};
 use super::{regions, session, shard};
-use crate::stack::SYMBOLS;
 use crate::{os, table};
 
-/// Handlers run before a fork in the reverse of the order they were registered in. This comes
-/// after the inner allocator's first use, so whoever holds [`SYMBOLS`] can still allocate.
 pub(super) fn register() {
     static REGISTERED: AtomicBool = AtomicBool::new(false);
     if !REGISTERED.load(Relaxed) && !REGISTERED.swap(true, Relaxed) {
@@ -20,16 +17,12 @@ pub(super) fn register() {
 extern "C" fn before() {
     // Other handlers may allocate, which must not need the registry.
     shard::with(|_| ());
-    SYMBOLS.hold_for_fork();
     REGISTRY.hold_for_fork();
 }
 
 extern "C" fn in_parent() {
-    // SAFETY: `before` took both on this thread.
-    unsafe {
-        REGISTRY.release_after_fork();
-        SYMBOLS.release_after_fork();
-    }
+    // SAFETY: `before` took it on this thread.
+    unsafe { REGISTRY.release_after_fork() };
 }
 
 extern "C" fn in_child() {

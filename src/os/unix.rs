@@ -112,15 +112,30 @@ pub(crate) fn write_stderr(text: &str) {
 
 /// Stops `dlclose` unmapping the library that heapline is in, whose threads and exit hooks live on.
 pub(crate) fn keep_loaded() {
-    let mut found = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` fills `found` when it answers nonzero, with a name that outlives the call.
-    // `RTLD_NOLOAD` loads nothing, so no code runs.
+    let binary_at = |address: *const c_void| {
+        let mut found = MaybeUninit::<libc::Dl_info>::uninit();
+        // SAFETY: `dladdr` takes any address, and fills `found` when it answers nonzero.
+        unsafe { (libc::dladdr(address, found.as_mut_ptr()) != 0).then(|| found.assume_init()) }
+    };
+    let Some(own) = binary_at(keep_loaded as _) else {
+        return;
+    };
+    #[cfg(target_os = "linux")]
+    // SAFETY: it only reads the auxiliary vector.
+    if binary_at(unsafe { libc::getauxval(libc::AT_PHDR) } as _)
+        .is_some_and(|program| program.dli_fbase == own.dli_fbase)
+    {
+        return;
+    }
+    // SAFETY: the name is the loader's own, and `RTLD_NOLOAD` loads nothing, so no code runs.
     unsafe {
-        if libc::dladdr(keep_loaded as *const c_void, found.as_mut_ptr()) != 0 {
-            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-            if libc::dlopen(found.assume_init().dli_fname, flags).is_null() {
-                libc::dlerror();
-            }
+        if libc::dlopen(
+            own.dli_fname,
+            libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE,
+        )
+        .is_null()
+        {
+            libc::dlerror();
         }
     }
 }

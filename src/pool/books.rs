@@ -2,15 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use crate::Stats;
 use crate::hook::regions::OTHER;
-use crate::os::{self, clock};
+use crate::os::clock;
 use crate::profile::{PoolBlock, PoolEvent, PoolEventKind, PoolFaults, PoolProfile};
 use crate::region::path;
-use crate::table::{Guard, Lock, OffHeapMap};
+use crate::table::{Guard, Lock, OffHeapMap, hold_over_forks};
 
 /// Past this a name goes into the pool called [`OTHER`].
 pub(crate) const MAX_POOLS: usize = 256;
@@ -81,19 +79,7 @@ pub(crate) fn lock() -> Guard<'static, Books> {
 
 /// As [`lock`], for heapline's own code that may be the first to write.
 pub(crate) fn open() -> Guard<'static, Books> {
-    extern "C" fn before_fork() {
-        BOOKS.hold_for_fork();
-    }
-    extern "C" fn in_parent() {
-        // SAFETY: `before_fork` took it on this thread.
-        unsafe { BOOKS.release_after_fork() };
-    }
-    extern "C" fn in_child() {}
-
-    static OPENED: AtomicBool = AtomicBool::new(false);
-    if !OPENED.swap(true, Relaxed) {
-        os::on_fork(before_fork, in_parent, in_child);
-    }
+    hold_over_forks!(BOOKS);
     clock::calibrate();
     let mut books = lock();
     if books.log.capacity() == 0 {

@@ -3,7 +3,7 @@
 mod symbol_table;
 mod symbols;
 
-pub(crate) use symbols::{Naming, SYMBOLS, Symbolizer, is_reading_debug_info, trim_hook};
+pub(crate) use symbols::{Naming, Symbolizer, is_reading_debug_info, trim_hook};
 
 #[cfg(all(target_os = "linux", target_arch = "x86_64", not(heapline_portable)))]
 #[path = "replay/mod.rs"]

@@ -6,18 +6,24 @@ use std::sync::Arc;
 use super::symbol_table::SymbolTable;
 use crate::os::{self, LoadedModule};
 use crate::profile::{Frame, Module, Symbol};
-use crate::table::Lock;
+use crate::table::{Lock, hold_over_forks};
 
 /// Every name found so far.
 #[derive(Default)]
-pub(crate) struct Known {
+struct Known {
     by_address: HashMap<usize, Vec<Symbol>, foldhash::fast::FixedState>,
     texts: HashSet<Arc<str>, foldhash::fast::FixedState>,
 }
 
 /// Protects the names, and every call into `backtrace`'s symbolizer and the loader's list, so that
 /// holding it over a `fork` leaves those free in the child.
-pub(crate) static SYMBOLS: Lock<Option<Known>> = Lock::new(None);
+static SYMBOLS: Lock<Option<Known>> = Lock::new(None);
+
+pub(super) fn loaded_modules() -> Vec<LoadedModule> {
+    hold_over_forks!(SYMBOLS);
+    let _held = SYMBOLS.lock();
+    os::loaded_modules()
+}
 
 /// Whether addresses that have no name yet are given one. That reads the binary's debug info,
 /// which takes time and tens of megabytes.
@@ -63,9 +69,8 @@ pub(crate) fn is_reading_debug_info() -> bool {
 
 impl Symbolizer {
     pub fn new(naming: Naming) -> Self {
-        let _held = SYMBOLS.lock();
         Symbolizer {
-            loaded: os::loaded_modules(),
+            loaded: loaded_modules(),
             naming,
             tables: HashMap::new(),
             reading: None,

@@ -81,6 +81,32 @@ impl<T> Lock<T> {
     }
 }
 
+/// Has the static lock `$lock` held over every `fork` from now on. Its holders may allocate.
+///
+/// Handlers run in the reverse of the order they were registered in. This uses the inner
+/// allocator first, so that the lock is taken before that allocator's handler takes its own.
+macro_rules! hold_over_forks {
+    ($lock:ident) => {{
+        use std::sync::atomic::{AtomicBool, Ordering};
+
+        extern "C" fn before() {
+            $lock.hold_for_fork();
+        }
+        extern "C" fn in_parent() {
+            // SAFETY: `before` took it on this thread.
+            unsafe { $lock.release_after_fork() };
+        }
+        extern "C" fn in_child() {}
+
+        static REGISTERED: AtomicBool = AtomicBool::new(false);
+        if !REGISTERED.swap(true, Ordering::Relaxed) {
+            drop(std::hint::black_box(Box::new(0u8)));
+            $crate::os::on_fork(before, in_parent, in_child);
+        }
+    }};
+}
+pub(crate) use hold_over_forks;
+
 pub(crate) struct Guard<'a, T>(&'a Lock<T>, PhantomData<&'a mut T>);
 
 impl<T> Deref for Guard<'_, T> {

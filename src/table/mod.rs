@@ -6,7 +6,7 @@ mod off_heap;
 mod sparse;
 
 pub(crate) use index::Index;
-pub(crate) use lock::{Guard, Lock, back_off, forked};
+pub(crate) use lock::{Guard, Lock, back_off, forked, hold_over_forks};
 pub(crate) use off_heap::{
     OffHeap, OffHeapMap, OffHeapVec, count_table_bytes, leak, leak_zeroed, table_bytes,
 };

@@ -8,7 +8,8 @@ use gimli::{
     UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow, X86_64,
 };
 
-use crate::os::{self, LoadedModule};
+use crate::os::LoadedModule;
+use crate::stack::symbols;
 use crate::table::Index;
 
 /// How to get from a frame to its caller's. The return address is just under the caller's stack
@@ -59,7 +60,7 @@ pub(crate) fn prepare() {
     if PERMANENT.get().is_some() {
         return;
     }
-    let mut modules = os::loaded_modules();
+    let mut modules = symbols::loaded_modules();
     // `dlopen` appends to the list, so whatever precedes the loader itself came with the program.
     // SAFETY: it only reads the auxiliary vector.
     let loader = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
