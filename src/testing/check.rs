@@ -11,7 +11,7 @@ use super::excuses;
 use super::leaks::{Leak, Leaks, head};
 use super::stacks::{NamedStack, Names};
 use crate::hook::checks::{self, Member, Remains, Role};
-use crate::hook::threads::{self, Thread};
+use crate::hook::threads;
 use crate::hook::{self, sites};
 use crate::pool::books;
 use crate::profile::Symbol;
@@ -46,6 +46,8 @@ pub struct LeakCheck {
     /// The serial of the thread that started it, unless it sees the whole process.
     starter: Option<u64>,
     started_at: &'static Location<'static>,
+    /// For its name, which the hook has cut short or, for the main thread, never seen.
+    thread: std::thread::Thread,
     ignored: Vec<String>,
 }
 
@@ -87,6 +89,7 @@ impl LeakCheck {
             id: checks::open(whole_process),
             starter,
             started_at: Location::caller(),
+            thread: std::thread::current(),
             ignored: Vec::new(),
         }
     }
@@ -193,7 +196,7 @@ impl LeakCheck {
                     named.as_ref().map_or(&[][..], |named| &named.symbols),
                     sites::key(remains.site),
                 );
-                let thread = thread_name(&remains.member.thread);
+                let thread = self.thread_name(&remains.member);
                 let place = (
                     head(stack).cloned(),
                     key.region,
@@ -235,15 +238,18 @@ impl LeakCheck {
         };
         running
             .filter(outlives)
-            .map(|member| thread_name(&member.thread))
+            .map(|member| self.thread_name(member))
             .collect()
     }
-}
 
-fn thread_name(thread: &Thread) -> String {
-    thread
-        .name()
-        .map_or_else(|| format!("#{}", thread.serial), String::from)
+    fn thread_name(&self, member: &Member) -> String {
+        let name = if member.role == Role::Starter {
+            self.thread.name()
+        } else {
+            member.thread.name()
+        };
+        name.map_or_else(|| format!("#{}", member.thread.serial), String::from)
+    }
 }
 
 struct Judge<'a> {

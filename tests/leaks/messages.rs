@@ -32,7 +32,9 @@ fn a_failure_leads_with_the_amount_then_each_site_largest_first() {
     };
     assert!(
         at("messages::lose_large")
-            < at("2.9 KiB in 1 block, region load\\u{1b}[2J, thread messages::a_failure")
+            < at(
+                "2.9 KiB in 1 block, region load\\u{1b}[2J, thread messages::a_failure_leads_with_the_amount_then_each_site_largest_first"
+            )
     );
     assert!(at("2.9 KiB in") < at("72 B in 1 block") && at("72 B") < at("permit_leaks"));
     assert!(
