@@ -15,6 +15,8 @@ mod unix;
 
 pub(crate) use modules::{LoadedModule, loaded_modules};
 pub(crate) use opaque::opaque;
+#[cfg(all(not(unix), feature = "gpu"))]
+pub(crate) use portable::preload;
 #[cfg(not(unix))]
 pub(crate) use portable::{
     is_privileged, keep_loaded, on_fork, with_signals_blocked, write_stderr,
@@ -22,6 +24,8 @@ pub(crate) use portable::{
 #[cfg(any(not(unix), heapline_portable))]
 pub(crate) use portable::{map_pages, on_thread_exit};
 pub(crate) use process::{PANIC_ABORTS, before_main, has_other_threads, on_exit, program_name};
+#[cfg(all(unix, feature = "gpu"))]
+pub(crate) use unix::preload;
 #[cfg(unix)]
 pub(crate) use unix::{
     discard, is_privileged, keep_loaded, on_fork, with_signals_blocked, write_stderr,

@@ -40,6 +40,12 @@ pub(crate) fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
 #[cfg(not(unix))]
 pub(crate) fn discard(_: &mut [std::mem::MaybeUninit<u8>]) {}
 
+/// With no `fork`, a library can as well be loaded later.
+#[cfg(all(not(unix), feature = "gpu"))]
+pub(crate) fn preload(_: &std::ffi::CStr) -> bool {
+    true
+}
+
 /// There is no setuid.
 #[cfg(not(unix))]
 pub(crate) fn is_privileged() -> bool {

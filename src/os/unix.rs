@@ -110,6 +110,13 @@ pub(crate) fn write_stderr(text: &str) {
     }
 }
 
+/// Loads a library for good. Answers false if there is none of that name.
+#[cfg(feature = "gpu")]
+pub(crate) fn preload(library: &std::ffi::CStr) -> bool {
+    // SAFETY: the name is a C string, of a library that the caller is about to load anyway.
+    !unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) }.is_null()
+}
+
 /// Stops `dlclose` unmapping the library that heapline is in, whose threads and exit hooks live on.
 pub(crate) fn keep_loaded() {
     let binary_at = |address: *const c_void| {

@@ -35,8 +35,11 @@ impl GpuWatch {
             interval,
             thread: None,
         };
-        if gpus == Gpus::None {
-            *watch.latest.lock() = Some((Instant::now(), Ok(Vec::new())));
+        // Loading is done here: a `fork` in the midst of another thread's `dlopen` leaves the child's
+        // loader broken, and programs often fork just after they start.
+        if gpus == Gpus::None || !GpuReader::load_driver() {
+            let answer = GpuReader::open(&gpus).map(|reader| reader.read());
+            *watch.latest.lock() = Some((Instant::now(), answer));
             return Ok(watch);
         }
         let (latest, is_stopping) = (watch.latest.clone(), watch.is_stopping.clone());

@@ -1,3 +1,6 @@
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
 use heapline::{Pool, Profile, Profiler, profile_region};
 
 use crate::support::{block, sum_under};
@@ -17,10 +20,7 @@ pub fn fork(work: impl FnOnce()) -> u32 {
     let mut status = 0;
     // SAFETY: it waits for the child above, and writes to a local.
     assert_eq!(unsafe { libc::waitpid(pid, &mut status, 0) }, pid);
-    assert_eq!(
-        (libc::WIFEXITED(status), libc::WEXITSTATUS(status)),
-        (true, 7)
-    );
+    assert_eq!(ExitStatus::from_raw(status).to_string(), "exit status: 7");
     pid as u32
 }
 
@@ -71,4 +71,21 @@ fn a_child_can_start_a_profiler_of_its_own() {
         });
     };
     in_each_mode(body, kept_under("::keep_large", 0));
+}
+
+/// Looking for the GPU driver on another thread would leave the loader half way through.
+#[test]
+fn a_child_forked_as_a_profiler_starts_can_load_libraries() {
+    let load = || {
+        // SAFETY: there is no such library, so nothing runs.
+        assert!(unsafe { libloading::Library::new("libheapline-missing.so") }.is_err());
+    };
+    crate::support::alone(|| {
+        for micros in 0..400 {
+            let _profiler = Profiler::builder().start().unwrap();
+            let began = std::time::Instant::now();
+            while began.elapsed().as_micros() < micros % 200 {}
+            fork(load);
+        }
+    });
 }

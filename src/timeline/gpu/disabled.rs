@@ -8,6 +8,10 @@ use crate::{Error, ErrorKind};
 pub(crate) struct GpuReader;
 
 impl GpuReader {
+    pub(crate) fn load_driver() -> bool {
+        false
+    }
+
     pub(crate) fn open(choice: &Gpus) -> Result<Self, Error> {
         let reason = "heapline was built without its `gpu` feature: turn it on in Cargo.toml";
         match choice {

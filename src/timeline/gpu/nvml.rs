@@ -15,6 +15,11 @@ use crate::{Error, ErrorKind};
 pub(crate) struct GpuReader(Vec<Card>);
 
 impl GpuReader {
+    /// Loads the driver's library, which is quick. If there is none, `open` fails quickly too.
+    pub(crate) fn load_driver() -> bool {
+        crate::os::preload(c"libnvidia-ml.so.1")
+    }
+
     /// Finds the GPUs. There is at least one, unless the choice is [`Gpus::None`]. A
     /// [`Gpus::Only`] that names no GPU is an [`ErrorKind::Setting`].
     pub(crate) fn open(choice: &Gpus) -> Result<Self, Error> {
