@@ -76,6 +76,8 @@ fn read_sources(path: &Path, sources: &mut Vec<(PathBuf, String)>) -> std::io::R
     Ok(())
 }
 
+// With no debug info an inlined function has no frame, and could not head its sites.
+#[inline(never)]
 fn function_names(source: &str) -> syn::Result<Vec<String>> {
     let file = {
         let _parse = profile_region!("parse");
