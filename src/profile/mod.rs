@@ -29,6 +29,7 @@ pub use frames::{Code, Frame, Module, Symbol};
 pub use memory::{AllocatorUsage, Arena, Gpu, GpuReading, ProcessMemory};
 pub use pools::{PoolBlock, PoolEvent, PoolEventKind, PoolFaults, PoolProfile};
 pub use settings::{Sampling, Stacks, Thresholds};
+pub(crate) use sites::add_buckets;
 pub use sites::{Amount, LIFETIME_BUCKETS, SIZE_BUCKETS, SIZE_EDGES, Site, SiteHistory};
 pub use stats::{Bytes, Stats};
 pub(crate) use text::{Counted, Printable};

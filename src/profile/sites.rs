@@ -21,6 +21,13 @@ pub const SIZE_BUCKETS: usize = 10;
 /// The length of a lifetime histogram; see [`Thresholds`](super::Thresholds::lifetime_edges_ns).
 pub const LIFETIME_BUCKETS: usize = 8;
 
+/// Adds one histogram to another.
+pub(crate) fn add_buckets(sums: &mut [u64], more: &[u64]) {
+    for (sum, &count) in sums.iter_mut().zip(more) {
+        *sum = sum.saturating_add(count);
+    }
+}
+
 /// A number of blocks and their bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Amount {

@@ -9,7 +9,7 @@ use crate::hook::regions::FIRST;
 use crate::hook::session::{ONE_BLOCK, Session, Weight};
 use crate::hook::{records, sites};
 use crate::os::clock;
-use crate::profile::{Amount, LIFETIME_BUCKETS, Profile, Site, nanos};
+use crate::profile::{Amount, LIFETIME_BUCKETS, Profile, Site, add_buckets, nanos};
 use crate::stack::{self, Symbolizer};
 use crate::timeline::history::History;
 
@@ -196,14 +196,9 @@ fn absorb(site: &mut Site, other: &Site) {
     site.at_peak += other.at_peak;
     site.old += other.old;
     site.oldest_ns = site.oldest_ns.max(other.oldest_ns);
-    let buckets = site
-        .sizes
-        .iter_mut()
-        .zip(other.sizes)
-        .chain(site.lifetimes.iter_mut().zip(other.lifetimes));
-    buckets
-        .chain(site.ages.iter_mut().zip(other.ages))
-        .for_each(|(bucket, more)| *bucket += more);
+    add_buckets(&mut site.sizes, &other.sizes);
+    add_buckets(&mut site.lifetimes, &other.lifetimes);
+    add_buckets(&mut site.ages, &other.ages);
     let missing = other.history.len().saturating_sub(site.history.len());
     site.history
         .splice(..0, std::iter::repeat_n((0, 0), missing));

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Pattern, history, patterns};
 use crate::profile::units::per_second;
-use crate::profile::{Amount, LIFETIME_BUCKETS, Profile, SIZE_BUCKETS, Site};
+use crate::profile::{Amount, LIFETIME_BUCKETS, Profile, SIZE_BUCKETS, Site, add_buckets};
 
 /// The figures of a site, a [`Hotspot`](super::Hotspot) or a region's sites. A field that a
 /// [`Site`] has too means the same here.
@@ -123,11 +123,5 @@ impl Figures {
         }
         let recorded = self.samples as f64 / self.allocated.blocks.max(1) as f64;
         profile.sampling.gap_bytes as f64 * (1.0 - recorded).max(0.0)
-    }
-}
-
-fn add_buckets(sums: &mut [u64], more: &[u64]) {
-    for (sum, &count) in sums.iter_mut().zip(more) {
-        *sum = sum.saturating_add(count);
     }
 }
