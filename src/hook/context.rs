@@ -203,7 +203,17 @@ fn with_flag<T>(flag: fn(&State) -> &Cell<bool>, value: bool, work: impl FnOnce(
             let before = effective_region();
             self.1 = STATE.with(|state| self.0(state).replace(self.1));
             if effective_region() != before {
-                shard::with(|local| local.switch(effective_region()));
+                shard::with(|local| {
+                    // In this order no reader finds the thread outside the program's region.
+                    let ledger = &local.shard.ledger;
+                    if is_own() {
+                        ledger.pause(Some(local.account));
+                    }
+                    local.switch(effective_region());
+                    if !is_own() {
+                        ledger.pause(None);
+                    }
+                });
             }
         }
     }

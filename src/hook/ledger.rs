@@ -195,9 +195,7 @@ impl Total {
     }
 
     fn accounts(&self) -> impl Iterator<Item = &'static Account> {
-        // SAFETY: the list holds only `&'static Account`s.
-        let follow = |link: &AtomicPtr<Account>| unsafe { link.load(Acquire).as_ref() };
-        std::iter::successors(follow(&self.accounts), move |account| follow(&account.next))
+        std::iter::successors(follow(&self.accounts), |account| follow(&account.next))
     }
 
     #[inline(always)]
@@ -256,6 +254,12 @@ pub(crate) struct Account {
     next: AtomicPtr<Account>,
 }
 
+#[inline(always)]
+fn follow(link: &AtomicPtr<Account>) -> Option<&'static Account> {
+    // SAFETY: every such link is null or was stored from a `&'static Account`.
+    unsafe { link.load(Acquire).as_ref() }
+}
+
 /// An account and its share of the words, at one moment.
 struct Snapshot {
     counts: Counts,
@@ -263,7 +267,7 @@ struct Snapshot {
     folded: i64,
     /// What all other threads have folded.
     others: i64,
-    is_current: bool,
+    is_occupied: bool,
 }
 
 impl Account {
@@ -386,12 +390,12 @@ impl Account {
             high,
             folded,
             others,
-            is_current,
+            is_occupied,
         } = self.ledger.read(|| self.snapshot());
         let live = counts.live_bytes();
         reading.counts.add(&counts);
         reading.entries += self.entries.load(Relaxed);
-        reading.occupied |= is_current;
+        reading.occupied |= is_occupied;
         if high > self.taken.load(Relaxed) && (high != live || live != folded) {
             self.total.raise(others.wrapping_add(high));
             if visit >= Visit::Take {
@@ -418,8 +422,7 @@ impl Account {
 
     fn snapshot(&self) -> Snapshot {
         let (mut counts, mut high) = (self.counts.load(), self.high.load(Relaxed));
-        let is_current = std::iter::successors(self.ledger.current(), |account| account.parent)
-            .any(|account| ptr::eq(account, self));
+        let is_current = self.contains(&self.ledger.current);
         if is_current {
             let (change, rise) = self.ledger.unsettled();
             high = high.max(counts.live_bytes().wrapping_add(rise));
@@ -432,8 +435,14 @@ impl Account {
             high,
             folded,
             others,
-            is_current,
+            is_occupied: is_current || self.contains(&self.ledger.paused),
         }
+    }
+
+    /// Whether `link` leads to this account or to one nested in it.
+    fn contains(&self, link: &AtomicPtr<Account>) -> bool {
+        std::iter::successors(follow(link), |account| account.parent)
+            .any(|account| ptr::eq(account, self))
     }
 }
 
@@ -461,6 +470,8 @@ pub(crate) struct Ledger {
     medium: AtomicUsize,
     /// Readers that keep losing the race against the owner.
     starving: AtomicU32,
+    /// The program's account, while the thread does heapline's own work.
+    paused: AtomicPtr<Account>,
 }
 
 impl Ledger {
@@ -539,6 +550,12 @@ impl Ledger {
         self.tag.store(tag, Relaxed);
     }
 
+    /// Keeps `account` occupied while another is current, or with `None` ends that.
+    pub fn pause(&self, account: Option<&'static Account>) {
+        let link = account.map_or(ptr::null(), ptr::from_ref);
+        self.write(|| self.paused.store(link.cast_mut(), Release));
+    }
+
     /// Folds an account now, if it has anything to tell. Nothing may be unsettled.
     pub fn fold(&self, account: &Account) {
         let live = account.live_bytes();
@@ -565,7 +582,7 @@ impl Ledger {
     fn settle_words(&self) {
         let (change, rise) = self.unsettled();
         self.write(|| {
-            if let Some(account) = self.current() {
+            if let Some(account) = follow(&self.current) {
                 account.post(&change, rise);
             }
             self.clear_words(self.countdown() - change.allocated_bytes);
@@ -621,12 +638,6 @@ impl Ledger {
             change,
             (high.wrapping_add(1 << 31) >> 32).max(change.live_bytes()),
         )
-    }
-
-    #[inline(always)]
-    fn current(&self) -> Option<&'static Account> {
-        // SAFETY: it is null or was stored by `switch` from a `&'static Account`.
-        unsafe { self.current.load(Acquire).as_ref() }
     }
 
     #[inline(always)]

@@ -127,6 +127,7 @@ fn detach(was_borrowed: bool) {
             return;
         }
         local.switch(ROOT);
+        shard.ledger.pause(None);
         local.fold_all();
         local.abandoned.clear();
         if let Some(unwinder) = &mut local.unwinder {

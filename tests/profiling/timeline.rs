@@ -94,6 +94,25 @@ fn heap_rss_and_regions_share_one_clock() {
 }
 
 #[test]
+fn a_span_goes_on_while_its_thread_is_in_a_call_to_heapline() {
+    alone(|| {
+        let profiler = Profiler::builder()
+            .interval(Duration::from_secs(3600))
+            .start()
+            .unwrap();
+        {
+            let _train = profile_region!("train");
+            let _epoch = profile_region!("epoch");
+            ["1", "2", "3", "4"].into_iter().for_each(checkpoint);
+        }
+        ["left", "later"].into_iter().for_each(checkpoint);
+        let timeline = profiler.stop().unwrap().timeline;
+        let ends: Vec<_> = timeline.spans.iter().map(|span| span.end_ns).collect();
+        assert_eq!(ends, [timeline.checkpoints[4].time_ns; 2]);
+    });
+}
+
+#[test]
 fn a_region_entered_a_million_times_does_not_flood_it() {
     alone(|| {
         let profiler = start(Stacks::Off);
