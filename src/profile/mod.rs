@@ -19,11 +19,11 @@ pub(crate) mod units;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use analysis::calls;
 pub use analysis::{
     Advice, Evidence, Figures, Finding, Hotspot, LeakSuspect, Lifetimes, OldBlocks, Origin,
     Pattern, Patterns, RegionFigures, Remedy, RssBreakdown, SortKey,
 };
+pub(crate) use analysis::{calls, history};
 pub use diff::{Change, Diff, NamedChange, SiteChange};
 pub use frames::{Code, Frame, Module, Symbol};
 pub use memory::{AllocatorUsage, Arena, Gpu, GpuReading, ProcessMemory};

@@ -9,7 +9,7 @@ use crate::hook::regions::FIRST;
 use crate::hook::session::{ONE_BLOCK, Session, Weight};
 use crate::hook::{records, sites};
 use crate::os::clock;
-use crate::profile::{Amount, LIFETIME_BUCKETS, Profile, Site, add_buckets, nanos};
+use crate::profile::{Amount, LIFETIME_BUCKETS, Profile, Site, add_buckets, history, nanos};
 use crate::stack::{self, Symbolizer};
 use crate::timeline::history::History;
 
@@ -199,15 +199,26 @@ fn absorb(site: &mut Site, other: &Site) {
     add_buckets(&mut site.sizes, &other.sizes);
     add_buckets(&mut site.lifetimes, &other.lifetimes);
     add_buckets(&mut site.ages, &other.ages);
-    let missing = other.history.len().saturating_sub(site.history.len());
-    site.history
-        .splice(..0, std::iter::repeat_n((0, 0), missing));
-    for (window, more) in site
-        .history
-        .iter_mut()
-        .rev()
-        .zip(other.history.iter().rev())
-    {
-        *window = (window.0 + more.0, window.1 + more.1);
+    history::add(&mut site.history, &other.history);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lane_whose_history_begins_late_does_not_look_like_growth() {
+        let steady = |bytes, windows| Site {
+            history: vec![(bytes, bytes); windows],
+            ..Site::default()
+        };
+        for mut sites in [
+            vec![steady(100, 4), steady(5000, 2)],
+            vec![steady(5000, 2), steady(100, 4)],
+        ] {
+            merge_equal(&mut sites);
+            assert_eq!(sites.len(), 1);
+            assert_eq!(sites[0].history, [(5100, 5100); 4]);
+        }
     }
 }

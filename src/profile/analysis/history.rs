@@ -4,7 +4,7 @@
 ///
 /// Before a history begins its site is taken to have held its first floor. Taking 0 would make
 /// a site that has only just become notable look like one that has grown.
-pub(super) fn add(sum: &mut Vec<(u64, u64)>, more: &[(u64, u64)]) {
+pub(crate) fn add(sum: &mut Vec<(u64, u64)>, more: &[(u64, u64)]) {
     let Some(&(first, _)) = more.first() else {
         return;
     };

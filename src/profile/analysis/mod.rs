@@ -4,7 +4,7 @@ mod advice;
 mod figures;
 mod findings;
 mod growth;
-mod history;
+pub(crate) mod history;
 mod hotspots;
 mod leaks;
 mod old_blocks;
