@@ -2,11 +2,14 @@
 
 use std::fmt;
 
+use crate::Profile;
+
 /// Why something could not be done: one line that names the cause and the remedy.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    profile: Option<Box<Profile>>,
 }
 
 /// The kind of an [`Error`].
@@ -30,7 +33,23 @@ pub enum ErrorKind {
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = crate::profile::Printable(&message.to_string()).to_string();
-        Error { kind, message }
+        Error {
+            kind,
+            message,
+            profile: None,
+        }
+    }
+
+    pub(crate) fn with_profile(self, profile: Profile) -> Self {
+        Error {
+            profile: Some(Box::new(profile)),
+            ..self
+        }
+    }
+
+    /// The profile that [`Profiler::stop`](crate::Profiler::stop) could not write, to save elsewhere.
+    pub fn profile(&self) -> Option<&Profile> {
+        self.profile.as_deref()
     }
 
     /// What kind of thing went wrong.

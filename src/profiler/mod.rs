@@ -68,7 +68,7 @@ impl Profiler {
     ///
     /// # Errors
     /// If an output could not be written. The others are written all the same, and that one keeps
-    /// its last good contents.
+    /// its last good contents. [`Error::profile`] has the profile.
     pub fn stop(self) -> Result<Profile, Error> {
         hook::own(|| self.run.stop())
     }

@@ -300,10 +300,10 @@ impl Run {
                     .iter()
                     .map(|output| output.destination.write(&profile))
                     .collect();
-                results
-                    .into_iter()
-                    .collect::<Result<(), Error>>()
-                    .map(|()| profile)
+                match results.into_iter().find_map(Result::err) {
+                    Some(error) => Err(error.with_profile(profile)),
+                    None => Ok(profile),
+                }
             })
         };
         self.on_own_thread(stop)

@@ -138,6 +138,7 @@ fn a_folder_that_vanishes_fails_that_output_alone() {
             "{error}"
         );
         assert_eq!(grown(&Profile::load("kept.json").unwrap()), 1);
+        assert_eq!(grown(error.profile().unwrap()), 1);
     });
 }
 
