@@ -37,17 +37,26 @@ impl Stack<'_> {
             addresses,
             hash: addresses
                 .iter()
-                .fold(0, |hash, &address| mix(hash, address)),
+                .enumerate()
+                .fold(0, |hash, (at, &address)| mix(hash, at, address)),
         }
     }
 }
 
-/// Adds a frame to a stack's hash. Only the multiplication waits for the frame before.
+/// Adds the frame at depth `at` to a stack's hash. Only the addition waits for the frame before.
 #[inline(always)]
-fn mix(hash: u64, address: usize) -> u64 {
-    (hash ^ address as u64)
-        .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        .rotate_left(29)
+fn mix(hash: u64, at: usize, address: usize) -> u64 {
+    /// Odd, and otherwise random.
+    static FACTORS: [u64; MAX_DEPTH] = {
+        let (mut factors, mut at) = ([1u64; MAX_DEPTH], 1);
+        while at < MAX_DEPTH {
+            let last = factors[at - 1];
+            factors[at] = (last ^ last >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
+            at += 1;
+        }
+        factors
+    };
+    hash.wrapping_add(FACTORS[at % MAX_DEPTH].wrapping_mul(address as u64))
 }
 
 /// Captures through the platform's own unwinder, which handles any frame but is slow.
@@ -62,7 +71,7 @@ pub(crate) fn trace(addresses: &mut [usize]) -> Stack<'_> {
                 return false;
             };
             *slot = address;
-            (len, hash) = (len + 1, mix(hash, address));
+            (len, hash) = (len + 1, mix(hash, len, address));
             true
         });
     }

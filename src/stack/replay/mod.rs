@@ -42,11 +42,25 @@ struct Seen {
     /// With [`FROM_RBP`] set if its rule says so, which keeps that test off the common path.
     address: usize,
     offset: u32,
-    saved_rbp: u32,
+    saved_rbp: u16,
+    /// Where its caller was. A wrong guess costs only a miss, since the address is compared.
+    next: Place,
 }
 
 const FROM_RBP: usize = 1 << 63;
-const SEEN_SLOTS: usize = 512;
+const SEEN_SLOTS: usize = 1024;
+
+/// An offset in [`Unwinder::seen`], in bytes, so that one frame leads to the next in a single load.
+#[derive(Clone, Copy)]
+struct Place(u16);
+
+impl Place {
+    #[inline(always)]
+    fn of(rsp: usize) -> Place {
+        const { assert!(SEEN_SLOTS * size_of::<Seen>() <= 1 << u16::BITS) };
+        Place((rsp / 16 % SEEN_SLOTS * size_of::<Seen>()) as u16)
+    }
+}
 
 /// One thread's unwinder.
 pub(crate) struct Unwinder {
@@ -132,8 +146,11 @@ impl Unwinder {
         // Few frames need `rbp`, so only the place where it was last saved is followed.
         let mut rbp_slot = (&raw const start.rbp).expose_provenance();
         let (mut len, mut hash) = (0, 0);
+        let mut at = Place::of(rsp);
         while len < limit {
-            let seen = &mut self.seen[rsp / 16 % SEEN_SLOTS];
+            // SAFETY: every `Place`, zero included, is the offset of an element.
+            let seen = unsafe { &mut *self.seen.as_mut_ptr().byte_add(at.0.into()) };
+            at = seen.next;
             let Seen {
                 mut offset,
                 mut saved_rbp,
@@ -142,11 +159,13 @@ impl Unwinder {
             if seen.address != rip {
                 if seen.address != rip | FROM_RBP {
                     let rule = rule_for(rip);
-                    (offset, saved_rbp) = (rule.offset, rule.saved_rbp as u32);
+                    (offset, saved_rbp) = (rule.offset, rule.saved_rbp.into());
                     if offset == 0 {
                         return (len, hash, !rule.from_rbp);
                     }
+                    at = Place::of(rsp + offset as usize);
                     *seen = Seen {
+                        next: at,
                         address: if rule.from_rbp { rip | FROM_RBP } else { rip },
                         offset,
                         saved_rbp,
@@ -160,6 +179,7 @@ impl Unwinder {
                         return (len, hash, false);
                     }
                     rsp = rbp;
+                    at = Place::of(rsp + offset as usize);
                 }
             }
             rsp += offset as usize;
@@ -174,7 +194,7 @@ impl Unwinder {
                 break;
             }
             self.addresses[len % MAX_DEPTH] = rip;
-            (len, hash) = (len + 1, mix(hash, rip));
+            (len, hash) = (len + 1, mix(hash, len, rip));
         }
         (len, hash, true)
     }
