@@ -1,7 +1,7 @@
-//! Runs the library's own `ledger.rs` on loom's atomics. `.ci/loom` runs it.
+//! Runs the library's own `ledger` on loom's atomics. `.ci/loom` runs it.
 #![cfg(test)]
 
-#[path = "../../../src/hook/ledger.rs"]
+#[path = "../../../src/hook/ledger/mod.rs"]
 #[allow(dead_code, reason = "the sampler's part is not modelled")]
 mod ledger;
 mod models;
