@@ -14,6 +14,7 @@ use super::shard::{self, Local, Shard};
 use super::threads::{REGISTRY, Seat, Thread};
 use super::{context, sites};
 use crate::profile::Amount;
+use crate::stack::Registers;
 use crate::table::{OffHeap, OffHeapMap, OffHeapVec};
 
 const STAMP_BITS: u32 = 44;
@@ -52,9 +53,9 @@ impl Place {
 pub(crate) enum Role {
     /// It started the check.
     Starter,
-    /// It was running already.
+    /// It was spawned before the check.
     Elder,
-    /// It started during the check.
+    /// It was spawned during the check.
     Child,
     /// Only what it allocates in a region that carries the check, or by resizing the check's blocks.
     Guest,
@@ -82,6 +83,8 @@ struct Check {
     members: OffHeapMap<u32, OffHeapVec<Member>>,
     /// The records of its blocks that some other thread has resized.
     kept: OffHeapMap<u32, ()>,
+    /// The place that stands for the regions taken by each thread at each site.
+    takings: OffHeapMap<(u64, u32), Place>,
 }
 
 impl Check {
@@ -155,8 +158,11 @@ impl Checks {
     /// Adds a new thread to the checks that see it. `spawn` is the scope that it was spawned in.
     pub fn admit(&mut self, seat: &Seat, spawn: Option<Scope>) {
         for check in &mut self.open {
-            if check.sees(&seat.thread) || spawn.is_some_and(|spawn| check.owns(&spawn)) {
-                check.add(seat, Role::Child, seat.shard.stamp.load(Relaxed));
+            let stamp = seat.shard.stamp.load(Relaxed);
+            if spawn.is_some_and(|spawn| check.owns(&spawn)) {
+                check.add(seat, Role::Child, stamp);
+            } else if check.sees(&seat.thread) {
+                check.add(seat, Role::Elder, stamp);
             }
         }
     }
@@ -195,6 +201,7 @@ pub(crate) fn open(whole_process: bool) -> Option<u64> {
         starter,
         members: OffHeapMap::default(),
         kept: OffHeapMap::default(),
+        takings: OffHeapMap::default(),
     };
     for seat in registry.seats.iter().filter(|seat| seat.is_taken) {
         if check.sees(&seat.thread) {
@@ -234,10 +241,39 @@ pub(crate) fn origin() -> Option<Place> {
     let carried = context::carried();
     match shard::current().filter(|shard| shard.watchers.load(Relaxed) > 0) {
         Some(shard) if carried.is_none_or(|carried| CARRIED_AT_START.get() == Some(carried)) => {
-            Some(Place::new(shard.index, shard.stamp.load(Relaxed)))
+            Some(note_taking(shard))
         }
         _ => carried,
     }
+}
+
+/// A place on this thread that its checks can trace back to the caller's stack.
+#[cold]
+#[inline(never)]
+fn note_taking(shard: &Shard) -> Place {
+    let (start, here) = (
+        Registers::here(),
+        Place::new(shard.index, shard.stamp.load(Relaxed)),
+    );
+    let Some(site) = shard::with(|local| local.site_at(&start)).flatten() else {
+        return here;
+    };
+    let registry = &mut *REGISTRY.lock();
+    let key = (registry.seats[shard.index as usize].thread.serial, site);
+    let open = &mut registry.checks.open;
+    // A place that the newest check owns is the older ones' too.
+    let newest = open
+        .iter()
+        .filter(|check| check.owns_place(here))
+        .max_by_key(|check| check.id);
+    if let Some(&place) = newest.and_then(|check| check.takings.get(&key)) {
+        return place;
+    }
+    let place = Place::new(shard.index, shard.next_stamp());
+    for check in open.iter_mut().filter(|check| check.owns_place(here)) {
+        check.takings.insert(key, place);
+    }
+    place
 }
 
 /// Makes this thread a guest of the open checks that own `origin`. Answers whether there are any.
@@ -327,34 +363,51 @@ pub(crate) struct Remains {
     pub site: u32,
     pub member: Member,
     pub permitted: bool,
-    /// Whether they are the check's for more reason than their thread.
-    pub carried: bool,
+    pub brought: Option<Brought>,
     pub amount: Amount,
+}
+
+/// What makes a block a check's, besides its thread.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Brought {
+    /// A region that carries the check, with the site at which it was taken.
+    Region { taken_at: Option<u32> },
+    /// It is one of the check's blocks, resized.
+    Resized,
 }
 
 pub(crate) fn remains(id: u64) -> OffHeapVec<Remains> {
     let mut groups = OffHeapMap::default();
     let registry = REGISTRY.lock();
     for check in registry.checks.open.iter().filter(|check| check.id == id) {
+        let taken_at: OffHeapMap<_, _> = (check.takings.iter())
+            .map(|(&(_, site), place)| (place.to_bits(), site))
+            .collect();
         for (&shard, members) in &check.members {
             let since = members.first().map_or(0, |member| member.from);
             for (index, record) in
                 records::scoped_since(registry.seats[shard as usize].shard, since)
             {
                 let scope = records::scope(index);
-                let carried =
-                    check.is_carried_by(&scope) || scope.kept && check.kept.contains_key(&index);
+                let brought = if scope.kept && check.kept.contains_key(&index) {
+                    Some(Brought::Resized)
+                } else {
+                    let origin = scope.carried.filter(|_| check.is_carried_by(&scope));
+                    origin.map(|origin| Brought::Region {
+                        taken_at: taken_at.get(&origin.to_bits()).copied(),
+                    })
+                };
                 if let Some(&member) = check
                     .member_at(scope.place)
-                    .filter(|_| carried || check.owns(&scope))
+                    .filter(|_| brought.is_some() || check.owns(&scope))
                 {
                     let (site, permitted) = (sites::primary(record.site), scope.permitted);
-                    let group = groups.entry((site, member.thread.serial, permitted, carried));
+                    let group = groups.entry((site, member.thread.serial, permitted, brought));
                     let remains = group.or_insert(Remains {
                         site,
                         member,
                         permitted,
-                        carried,
+                        brought,
                         amount: Amount::default(),
                     });
                     remains.amount += Amount {

@@ -200,8 +200,11 @@ fn with_flag<T>(flag: fn(&State) -> &Cell<bool>, value: bool, work: impl FnOnce(
     struct Restore(fn(&State) -> &Cell<bool>, bool);
     impl Restore {
         fn swap(&mut self) {
-            let before = effective_region();
+            let (before, permitted) = (effective_region(), permits_leaks());
             self.1 = STATE.with(|state| self.0(state).replace(self.1));
+            if permits_leaks() != permitted {
+                shard::with(Local::refresh);
+            }
             if effective_region() != before {
                 shard::with(|local| {
                     // In this order no reader finds the thread outside the program's region.

@@ -117,7 +117,7 @@ impl Local {
             .sampler
             .draw(size as u64, ledger)
             .filter(|_| self.region != OWN);
-        let record = if sample.is_some() || self.is_scoped() || kept {
+        let record = if sample.is_some() || self.is_scoped(size as u64) || kept {
             self.record(size as u64, None, sample, arrival, start, kept)
         } else {
             None
@@ -202,7 +202,7 @@ impl Local {
                 .profile_peak(if on_heap { size as i64 } else { 0 });
             site = sites::allocated(site, self.shard.index, &sample, size, arrival, peak);
         }
-        let scoped = self.is_scoped() || kept;
+        let scoped = self.is_scoped(size) || kept;
         if scoped {
             records::set_scope(
                 index,
@@ -229,6 +229,16 @@ impl Local {
             self.refresh();
         }
         Some(index)
+    }
+
+    /// The site of the whole stack above `start`.
+    pub fn site_at(&mut self, start: &Registers) -> Option<u32> {
+        let unwinder = self.unwinder.get_or_insert_with(Unwinder::leak);
+        let key = sites::Key {
+            region: ROOT,
+            pool: None,
+        };
+        Some(sites::intern(unwinder.capture(start, MAX_DEPTH), key, false)?.0)
     }
 
     /// Ends a record. Answers its region and its size.

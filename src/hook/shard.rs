@@ -214,10 +214,14 @@ impl Local {
         );
     }
 
-    /// Whether blocks need a record for a `measure` or a check.
+    /// Whether a block needs a record for a `measure` or a check. So does the start box of a thread
+    /// that is spawned in `permit_leaks`, for the checks to come.
     #[inline(always)]
-    pub fn is_scoped(&self) -> bool {
-        (self.watched || !self.measures.is_empty()) && self.region != OWN
+    pub fn is_scoped(&self, size: u64) -> bool {
+        let may_be_permitted_spawn =
+            || size == threads::START_BOX_BYTES as u64 && context::permits_leaks();
+        (self.watched || !self.measures.is_empty() || may_be_permitted_spawn())
+            && self.region != OWN
     }
 
     /// Reads every setting again, and opens the fast path if none of them needs each block.
@@ -232,7 +236,7 @@ impl Local {
             self.fold_all();
         }
         self.watched = self.shard.watchers.load(Relaxed) > 0 || context::carried().is_some();
-        if !self.watched && self.measures.is_empty() {
+        if !self.watched && self.measures.is_empty() && !context::permits_leaks() {
             ledger.open(self.sampler.certain_from());
         }
     }

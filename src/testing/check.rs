@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt;
+use std::marker::PhantomData;
 use std::panic::Location;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -10,12 +11,12 @@ use std::time::{Duration, Instant};
 use super::excuses;
 use super::leaks::{Leak, Leaks, head};
 use super::stacks::{NamedStack, Names};
-use crate::hook::checks::{self, Member, Remains, Role};
+use crate::hook::checks::{self, Brought, Member, Remains, Role};
 use crate::hook::threads;
 use crate::hook::{self, sites};
 use crate::pool::books;
-use crate::profile::Symbol;
 use crate::region::path;
+use crate::stack::MAX_DEPTH;
 
 /// How long blocks that look leaked get to be freed: by a thread that the check does not know of, by
 /// one of its threads, and by one that it saw start.
@@ -39,6 +40,13 @@ const PATIENCE: [Duration; 3] = [
 /// assert_eq!(words.len(), 3);
 /// # }
 /// ```
+///
+/// It watches a thread, so it cannot follow a task that moves between threads. Start it outside.
+///
+/// ```compile_fail,E0277
+/// let check = heapline::LeakCheck::start();
+/// std::thread::spawn(move || drop(check));
+/// ```
 #[must_use = "the check ends at once unless it is kept: `let _check = ...;`"]
 pub struct LeakCheck {
     /// `None` once it has ended.
@@ -49,6 +57,9 @@ pub struct LeakCheck {
     /// For its name, which the hook has cut short or, for the main thread, never seen.
     thread: std::thread::Thread,
     ignored: Vec<String>,
+    /// Whether caches and initialisers count, to see that they stop growing.
+    counts_caches: bool,
+    not_send: PhantomData<*const ()>,
 }
 
 impl LeakCheck {
@@ -91,7 +102,14 @@ impl LeakCheck {
             started_at: Location::caller(),
             thread: std::thread::current(),
             ignored: Vec::new(),
+            counts_caches: false,
+            not_send: PhantomData,
         }
+    }
+
+    pub(super) fn counting_caches(mut self) -> LeakCheck {
+        self.counts_caches = true;
+        self
     }
 
     /// Excuses the blocks allocated under any function whose name contains `function`.
@@ -172,6 +190,7 @@ impl LeakCheck {
             leaks: Vec::new(),
             excused: Vec::new(),
             running_threads: Vec::new(),
+            has_cut_stack: false,
         };
         let Some(mut remains) = self
             .id
@@ -196,6 +215,8 @@ impl LeakCheck {
                     named.as_ref().map_or(&[][..], |named| &named.symbols),
                     sites::key(remains.site),
                 );
+                found.has_cut_stack |=
+                    excuse.is_none() && sites::frames(remains.site).len() >= MAX_DEPTH;
                 let thread = self.thread_name(&remains.member);
                 let place = (
                     head(stack).cloned(),
@@ -265,14 +286,11 @@ impl Judge<'_> {
             return Some("permitted");
         }
         let stack = self.names.of(remains.site);
-        let cache = stack
-            .cache
-            .filter(|cache| remains.amount.blocks <= cache.most_blocks);
-        let excuse = self
-            .stack_excuse(&stack, remains.member.role == Role::Starter)
-            .or(cache.map(|cache| cache.name));
-        if excuse.is_some() || remains.carried {
+        let excuse = self.stack_excuse(&stack, remains);
+        if excuse.is_some() || self.was_brought(remains) {
             return excuse;
+        } else if remains.member.role == Role::Guest {
+            return Some("a region that one-time initialisation shares");
         }
         // Such a worker started before any stack was taken, so whether it is global is not known.
         let spawn_was_unseen = remains.member.role != Role::Starter
@@ -290,44 +308,73 @@ impl Judge<'_> {
         self.thread_excuse(&remains.member)
     }
 
-    fn stack_excuse(&mut self, stack: &NamedStack, on_starter: bool) -> Option<&'static str> {
-        let is_ignored = |symbol: &Symbol| {
-            self.check
-                .ignored
-                .iter()
-                .any(|part| symbol.function.contains(part))
-        };
-        if stack.symbols.iter().any(is_ignored) {
-            return Some("ignored");
+    fn stack_excuse(&mut self, stack: &NamedStack, remains: &Remains) -> Option<&'static str> {
+        let excuses_caches = !self.check.counts_caches;
+        if self.is_ignored(stack) {
+            Some("ignored")
+        } else if excuses_caches
+            && self.is_initialising(stack, remains.member.role == Role::Starter)
+        {
+            Some("one-time initialisation")
+        } else {
+            let cache = stack.cache?;
+            (remains.amount.blocks <= cache.most_blocks && (excuses_caches || cache.fills_slowly))
+                .then_some(cache.name)
         }
+    }
+
+    /// Whether the blocks are the check's for more reason than their thread. A region that is
+    /// kept in a static is entered by other tests too.
+    fn was_brought(&mut self, remains: &Remains) -> bool {
+        match remains.brought {
+            Some(Brought::Region {
+                taken_at: Some(site),
+            }) => {
+                let stack = self.names.of(site);
+                !self.is_initialising(&stack, true)
+            }
+            brought => brought.is_some(),
+        }
+    }
+
+    fn is_ignored(&self, stack: &NamedStack) -> bool {
+        let names = || stack.symbols.iter().map(|symbol| &symbol.function);
+        (self.check.ignored.iter()).any(|part| names().any(|name| name.contains(part)))
+    }
+
+    fn is_initialising(&mut self, stack: &NamedStack, on_starter: bool) -> bool {
         let mut enclosing = || {
             *self
                 .enclosing_initialisers
                 .get_or_insert_with(|| self.names.here().initialisers)
         };
-        (stack.initialisers > 0 && (!on_starter || stack.initialisers > enclosing()))
-            .then_some("one-time initialisation")
+        stack.initialisers > 0 && (!on_starter || stack.initialisers > enclosing())
     }
 
     /// A thread that was started to stay is not the check's, and nor are its descendants.
     fn thread_excuse(&mut self, member: &Member) -> Option<&'static str> {
-        let starter = self
-            .check
-            .starter
-            .filter(|_| member.role != Role::Starter)?;
-        let generations = member
-            .thread
-            .spawns()
-            .position(|spawn| spawn.spawner == starter)
-            .unwrap_or(0)
-            + 1;
-        member.thread.spawns().take(generations).find_map(|spawn| {
+        let starter = self.check.starter;
+        let spawns = || member.thread.spawns();
+        let generations = match starter {
+            _ if member.role == Role::Starter => 0,
+            Some(starter) => {
+                spawns()
+                    .position(|spawn| spawn.spawner == starter)
+                    .unwrap_or(0)
+                    + 1
+            }
+            None => usize::MAX,
+        };
+        spawns().take(generations).find_map(|spawn| {
             if spawn.permitted {
                 return Some("permitted");
             }
             let stack = self.names.of(spawn.site?);
-            self.stack_excuse(&stack, spawn.spawner == starter)
-                .map(|_| "a process-wide pool")
+            if self.is_ignored(&stack) {
+                return Some("ignored");
+            }
+            self.is_initialising(&stack, spawn.spawner == starter?)
+                .then_some("a process-wide pool")
         })
     }
 }

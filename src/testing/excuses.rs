@@ -41,6 +41,7 @@ pub(super) fn is_initialiser(symbol: &Symbol) -> bool {
         "once_cell::imp::",
         "once_cell::race::",
         "parking_lot::once::Once::call_once",
+        "tokio::sync::once_cell::OnceCell::get_or_",
         "spin::once::Once::try_call_once",
     ];
     is_in_any(symbol, ONCE)
@@ -57,6 +58,8 @@ pub(super) struct Cache {
     pub name: &'static str,
     /// The most blocks that it keeps from one place. More than that is growth.
     pub most_blocks: u64,
+    /// Whether it may still be filling after thousands of uses.
+    pub fills_slowly: bool,
     sign: Sign,
 }
 
@@ -65,7 +68,7 @@ enum Sign {
     Under(&'static [&'static str]),
     /// One of these asked for the block, with only the standard library in between.
     By(&'static [&'static str]),
-    /// Text was being written by the second to a buffer of the first's.
+    /// The second asked for the block, to store something of the first's.
     Buffer(&'static [&'static str], &'static [&'static str]),
     Custom(fn(&[Symbol]) -> bool),
 }
@@ -74,7 +77,24 @@ const fn cache_of(name: &'static str, sign: Sign) -> Cache {
     Cache {
         name,
         most_blocks: u64::MAX,
+        fills_slowly: false,
         sign,
+    }
+}
+
+impl Cache {
+    const fn at_most(self, most_blocks: u64) -> Cache {
+        Cache {
+            most_blocks,
+            ..self
+        }
+    }
+
+    const fn slow(self) -> Cache {
+        Cache {
+            fills_slowly: true,
+            ..self
+        }
     }
 }
 
@@ -89,7 +109,8 @@ const CACHES: &[Cache] = &[
             ],
             &["std::io::"],
         ),
-    ),
+    )
+    .slow(),
     cache_of("the test harness", Sign::Custom(is_harness)),
     cache_of(
         "std's panic output and backtrace cache",
@@ -98,7 +119,8 @@ const CACHES: &[Cache] = &[
             "std::backtrace_rs::symbolize::gimli::Cache",
             "backtrace::symbolize::gimli::Cache",
         ]),
-    ),
+    )
+    .slow(),
     cache_of(
         "std's panic output and backtrace cache",
         Sign::Custom(is_symbolizer),
@@ -119,10 +141,9 @@ const CACHES: &[Cache] = &[
             "crossbeam_channel::waker::",
         ]),
     ),
-    Cache {
-        name: "the current segment of a queue",
-        most_blocks: 2,
-        sign: Sign::By(&[
+    cache_of(
+        "the current segment of a queue",
+        Sign::By(&[
             "std::sync::mpmc::list::",
             "std::sync::mpmc::Sender::send",
             "crossbeam_channel::flavors::list::",
@@ -130,10 +151,17 @@ const CACHES: &[Cache] = &[
             "crossbeam_queue::seg_queue::",
             "crossbeam_deque::deque::",
             "rayon_core::registry::Registry::inject",
+        ]),
+    )
+    .at_most(2),
+    cache_of(
+        "the current and spare segments of a tokio channel",
+        Sign::By(&[
             "tokio::sync::mpsc::block::",
             "tokio::sync::mpsc::list::Tx::",
         ]),
-    },
+    )
+    .at_most(4),
     cache_of(
         "parking_lot's table of waiting threads",
         Sign::By(&[
@@ -155,12 +183,12 @@ const CACHES: &[Cache] = &[
         "a rayon worker's queue",
         Sign::By(&["rayon_core::registry::WorkerThread as core::convert::From"]),
     ),
-    Cache {
-        name: "tracing's list of subscribers",
-        most_blocks: 1,
-        sign: Sign::By(&["tracing_core::dispatcher::Dispatch::new"]),
-    },
-    cache_of("regex's search caches", Sign::Custom(is_regex_cache)),
+    cache_of(
+        "tracing's list of subscribers",
+        Sign::By(&["tracing_core::dispatcher::Dispatch::new"]),
+    )
+    .at_most(1),
+    cache_of("regex's search caches", Sign::Custom(is_regex_cache)).slow(),
     cache_of(
         "tokio's runtime",
         Sign::By(&[
@@ -185,11 +213,11 @@ const CACHES: &[Cache] = &[
     ),
     cache_of(
         "tracing's registry and buffers",
-        Sign::By(&[
-            "sharded_slab::",
-            "thread_local::",
-            "tracing_subscriber::registry::",
-        ]),
+        Sign::By(&["sharded_slab::", "tracing_subscriber::registry::"]),
+    ),
+    cache_of(
+        "the thread_local crate's free ids",
+        Sign::By(&["thread_local::thread_id::"]),
     ),
     cache_of(
         "tracing's registry and buffers",
@@ -197,6 +225,28 @@ const CACHES: &[Cache] = &[
             &["tracing_subscriber::fmt::"],
             &["alloc::string::String as core::fmt::Write"],
         ),
+    )
+    .at_most(1),
+    cache_of(
+        "tracing's registry and buffers",
+        Sign::Buffer(&["tracing_subscriber::"], &["thread_local::"]),
+    ),
+    cache_of("tokio's runtime", Sign::Custom(is_tokio_stand_in)),
+    cache_of(
+        "env_logger's logger and buffer",
+        Sign::By(&["env_logger::", "env_filter::"]),
+    ),
+    cache_of(
+        "env_logger's logger and buffer",
+        Sign::Buffer(&["env_logger::"], &["std::io::"]),
+    ),
+    cache_of(
+        "chrono's time zone",
+        Sign::Under(&["chrono::offset::local::inner::"]),
+    ),
+    cache_of(
+        "arc-swap's list of readers",
+        Sign::By(&["arc_swap::debt::list::"]),
     ),
 ];
 
@@ -208,7 +258,7 @@ pub(super) fn cache(stack: &[Symbol]) -> Option<&'static Cache> {
         Sign::Under(prefixes) => any(stack, prefixes),
         Sign::By(prefixes) => any(askers, prefixes),
         Sign::Buffer(owners, writers) => {
-            any(stack, owners) && any(askers, writers) && !any(askers, &["alloc::fmt::format"])
+            any(stack, owners) && any(askers, writers) && !askers.iter().any(makes_a_string)
         }
         Sign::Custom(applies) => applies(stack),
     });
@@ -221,6 +271,25 @@ fn askers(stack: &[Symbol]) -> &[Symbol] {
         .iter()
         .position(|symbol| symbol.code() > Code::Runtime)
         .map_or(stack.len(), |first| first + 1)]
+}
+
+/// A string that is made while a value is displayed is the program's own.
+fn makes_a_string(symbol: &Symbol) -> bool {
+    is_in(symbol, "alloc::fmt::format") || symbol.function.contains("ToString>::")
+}
+
+/// `block_in_place` starts a task that takes its worker's place, and lasts as long as the runtime.
+fn is_tokio_stand_in(stack: &[Symbol]) -> bool {
+    let mut in_tokio = stack
+        .iter()
+        .take_while(|symbol| symbol.code() <= Code::Runtime || is_in(symbol, "tokio::"));
+    in_tokio.any(|symbol| is_in(symbol, "tokio::runtime::blocking::pool::"))
+        && in_tokio.any(|symbol| {
+            is_in(
+                symbol,
+                "tokio::runtime::scheduler::multi_thread::worker::block_in_place",
+            )
+        })
 }
 
 /// The harness's main thread keeps books while a `whole_process` check runs.
@@ -250,6 +319,7 @@ fn is_regex_cache(stack: &[Symbol]) -> bool {
         "regex_automata::meta::regex::Builder::",
         "regex_automata::meta::regex::Regex as core::clone",
         "regex_automata::util::captures::Captures::",
+        "regex_automata::util::search::PatternSet::",
     ];
     // A search gets a new cache from a closure that its builder left behind.
     let makes_cache = stack
@@ -258,10 +328,16 @@ fn is_regex_cache(stack: &[Symbol]) -> bool {
     let makes_value = stack
         .iter()
         .any(|symbol| is_in_any(symbol, MAKERS) && !symbol.function.contains("{closure"));
-    askers(stack)
+    // Putting a cache back is inlined into the drop of whatever had borrowed it.
+    let returns_cache = askers(stack).iter().any(|symbol| {
+        let dropped = symbol.function.strip_prefix("core::ptr::drop_in_place");
+        let dropped = dropped.unwrap_or_default().trim_start_matches([':', '<']);
+        dropped.starts_with("regex::") || dropped.starts_with("regex_automata::")
+    });
+    let is_searching = askers(stack)
         .last()
-        .is_some_and(|asker| is_in(asker, "regex_automata::"))
-        && (makes_cache || !makes_value)
+        .is_some_and(|asker| is_in(asker, "regex_automata::"));
+    returns_cache || is_searching && (makes_cache || !makes_value)
 }
 
 #[cfg(test)]

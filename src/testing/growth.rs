@@ -16,9 +16,10 @@ const READINGS_PER_ROUND: u32 = 8;
 
 /// Runs `work` again and again, and fails if the memory that it keeps does not stop growing.
 ///
-/// Memory is counted as in a [`LeakCheck`]. `work` runs in rounds, each as long as all before it,
-/// from 256 to 16,384 times in all, and passes at the first round without growth. So a cache may
-/// fill for up to 4,096 runs. Slow work gets no new round after 10 s.
+/// Memory is counted as in a [`LeakCheck`], but initialisers and libraries' caches must stop
+/// growing too. `work` runs in rounds, each as long as all before it, from 256 to 16,384 times in
+/// all, and passes at the first round without growth. So a cache may fill for up to 4,096 runs.
+/// Slow work gets no new round after 10 s.
 ///
 /// ```
 /// # #[global_allocator] static ALLOC: heapline::Allocator = heapline::Allocator::system();
@@ -35,7 +36,7 @@ const READINGS_PER_ROUND: u32 = 8;
 /// If it keeps growing, or heapline's allocator is not installed.
 #[track_caller]
 pub fn assert_no_growth<T>(mut work: impl FnMut() -> T) {
-    let check = LeakCheck::start();
+    let check = LeakCheck::start().counting_caches();
     let (mut runs, mut working, mut most_before, mut typical_before) = (0, Duration::ZERO, 0, 0);
     loop {
         let length = runs.max(FIRST_ROUND);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::Location;
 
 use crate::profile::{Code, Counted, Printable, Symbol};
+use crate::stack::MAX_DEPTH;
 use crate::{Bytes, os};
 
 const SITES_SHOWN: usize = 5;
@@ -18,6 +19,7 @@ pub struct Leaks {
     pub(super) leaks: Vec<Leak>,
     pub(super) excused: Vec<Leak>,
     pub(super) running_threads: Vec<String>,
+    pub(super) has_cut_stack: bool,
 }
 
 /// Live blocks from one place, region and thread.
@@ -109,17 +111,29 @@ impl Leaks {
                     Printable(&shown)
                 )?;
             }
-            let heads = || {
-                self.leaks
-                    .iter()
-                    .map(|leak| head(&leak.stack).filter(|head| head.code() > Code::Runtime))
+            let symbols = || self.leaks.iter().flat_map(|leak| &leak.stack);
+            if symbols().any(|symbol| symbol.function.contains("Error")) {
+                writeln!(
+                    f,
+                    "An error that the test returns with `?` is still live here, and this message hides it. Use `unwrap`."
+                )?;
+            }
+            if self.has_cut_stack {
+                writeln!(
+                    f,
+                    "A stack is over {MAX_DEPTH} frames deep, so one-time initialisation above that could not be seen."
+                )?;
+            }
+            let has_lines = |leak: &Leak| {
+                (leak.stack.iter())
+                    .any(|symbol| symbol.code() > Code::Runtime && symbol.file.is_some())
             };
             if self.leaks.iter().any(|leak| lacks_symbols(&leak.stack)) {
                 writeln!(
                     f,
                     "Symbols are missing, so one-time initialisation could not be told from a leak. Do not strip tests."
                 )?;
-            } else if heads().flatten().any(|head| head.file.is_none()) {
+            } else if !self.leaks.iter().all(has_lines) {
                 writeln!(
                     f,
                     "For lines, and to tell inlined caches from leaks, set `debug = \"limited\"` in this Cargo profile."

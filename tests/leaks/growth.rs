@@ -44,3 +44,20 @@ fn a_steady_leak_a_rare_one_and_a_doubling_vec_fail() {
         );
     }
 }
+
+#[test]
+fn initialisers_and_libraries_caches_must_stop_growing_too() {
+    let queue = crossbeam::deque::Worker::new_fifo();
+    let span = |run| tracing::info_span!("request", run);
+    let traced = |work: &dyn Fn(usize)| {
+        tracing::subscriber::with_default(tracing_subscriber::fmt().finish(), || counting(work))
+    };
+    traced(&|run| drop(span(run)));
+    for message in [
+        panic_message(|| counting(|run| queue.push(run))),
+        panic_message(|| counting(|_| std::sync::Once::new().call_once(|| crate::leak(8)))),
+        panic_message(|| traced(&|run| std::mem::forget(span(run)))),
+    ] {
+        assert!(message.contains("keeps growing"), "{message}");
+    }
+}

@@ -10,6 +10,7 @@ use regex::Regex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::{block, child};
+use crate::{assert_leaks, leak};
 
 fn is_clean(work: fn()) {
     let checked = || {
@@ -75,6 +76,48 @@ fn a_static_regex() {
         };
         search();
         thread::scope(|scope| drop([(); 3].map(|()| scope.spawn(search))));
+    });
+}
+
+#[test]
+fn a_static_regex_that_threads_hand_their_caches_back_to() {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\w+)\b (\w+)").unwrap());
+    fn swap() {
+        assert_eq!(WORDS.replace_all("é bé c d", "$2 $1"), "bé é d c");
+    }
+    is_clean(|| thread::scope(|scope| drop([(); 4].map(|()| scope.spawn(swap)))));
+}
+
+#[test]
+fn chronos_local_time() {
+    is_clean(|| assert!(chrono::Local::now().timestamp() > 0));
+}
+
+#[test]
+fn arc_swap() {
+    is_clean(|| {
+        let shared = arc_swap::ArcSwap::from_pointee(1);
+        shared.store(Arc::new(2));
+        assert_eq!(**shared.load(), 2);
+    });
+}
+
+#[test]
+fn env_logger() {
+    is_clean(|| {
+        let mut logger = env_logger::builder();
+        let _ = logger.is_test(true).parse_filters("leaks=info").try_init();
+        log::info!("{:?}", block(3));
+    });
+}
+
+#[test]
+fn the_thread_local_crate() {
+    is_clean(|| {
+        let values = thread_local::ThreadLocal::new();
+        thread::scope(|scope| {
+            drop([(); 4].map(|()| scope.spawn(|| values.get_or(|| block(9)).len())))
+        });
     });
 }
 
@@ -204,6 +247,47 @@ async fn under_multi_thread_tokio_test() {
     serve_and_ask().await;
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_task_that_blocks_in_place() {
+    let _check = LeakCheck::start();
+    let blocks = || tokio::task::block_in_place(|| thread::sleep(Duration::from_millis(5)));
+    for _ in 0..3 {
+        tokio::spawn(async move { blocks() }).await.unwrap();
+    }
+}
+
+#[test]
+fn a_drained_tokio_channel_that_outlives_the_check() {
+    let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+    let _check = LeakCheck::start();
+    (0..1000).for_each(|n| sender.send(n).unwrap());
+    while receiver.try_recv().is_ok() {}
+}
+
+#[tokio::test]
+#[cfg_attr(
+    not(debug_assertions),
+    ignore = "with no debug info it is inlined into the test"
+)]
+async fn tokios_once_cell() {
+    static CELL: tokio::sync::OnceCell<Vec<u8>> = tokio::sync::OnceCell::const_new();
+    let _check = LeakCheck::start();
+    CELL.get_or_init(|| async { block(99) }).await;
+}
+
+#[test]
+fn what_a_library_hands_to_the_program_is_not_its_cache() {
+    static SET: LazyLock<regex::RegexSet> =
+        LazyLock::new(|| regex::RegexSet::new([r"\w+"]).unwrap());
+    assert_leaks((1, 1), || std::mem::forget(SET.matches("a")));
+
+    let values = thread_local::ThreadLocal::new();
+    let check = LeakCheck::start();
+    values.get_or(|| leak(5000));
+    let leaks = check.finish();
+    assert!(leaks.bytes() > 5000, "{leaks}");
+}
+
 fn traced_work() {
     for request in 0..50 {
         let _span = tracing::info_span!("request", request).entered();
@@ -219,6 +303,16 @@ fn tracing_with_a_scoped_subscriber() {
             tracing_subscriber::fmt().with_test_writer().finish(),
             traced_work,
         )
+    });
+}
+
+#[test]
+fn spans_that_never_close_are_a_leak() {
+    tracing::subscriber::with_default(tracing_subscriber::fmt().finish(), || {
+        let check = LeakCheck::start();
+        (0..500).for_each(|request| std::mem::forget(tracing::info_span!("request", request)));
+        let leaks = check.finish();
+        assert!(leaks.blocks() >= 500, "{leaks}");
     });
 }
 

@@ -60,6 +60,46 @@ fn a_long_one_is_cut_to_a_screen() {
 }
 
 #[test]
+fn it_says_when_the_leak_may_be_an_error_on_its_way_out() {
+    let message = panic_message(|| -> serde_json::Result<u8> {
+        let _check = LeakCheck::start();
+        serde_json::from_str("oops")
+    });
+    assert!(
+        message.contains("An error that the test returns"),
+        "{message}"
+    );
+}
+
+#[test]
+fn it_says_when_a_stack_is_too_deep_to_judge() {
+    #[inline(never)]
+    fn lose_under(frames: u32) {
+        if frames == 0 {
+            lose_large()
+        } else {
+            lose_under(frames - 1)
+        }
+        std::hint::black_box(frames);
+    }
+    let says_so = |frames| {
+        panic_message(|| heapline::assert_no_leaks(|| lose_under(frames))).contains("frames deep")
+    };
+    assert!(says_so(600) && !says_so(100));
+}
+
+#[test]
+fn threads_spawned_before_the_check_did_not_outlive_it() {
+    // Some of them first run after the check has begun.
+    let _runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(16)
+        .build()
+        .unwrap();
+    let message = panic_message(|| heapline::assert_no_leaks(lose_large));
+    assert!(!message.contains("outlived"), "{message}");
+}
+
+#[test]
 #[should_panic(expected = "the test's own message")]
 fn a_test_that_is_panicking_keeps_its_own() {
     let _check = LeakCheck::start();

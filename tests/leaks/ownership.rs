@@ -1,6 +1,6 @@
 //! Which blocks are a check's.
 
-use std::sync::{Barrier, Mutex, mpsc};
+use std::sync::{Barrier, LazyLock, Mutex, OnceLock, mpsc};
 use std::thread;
 
 use heapline::{InRegion, LeakCheck, Profiler, Region, Stacks, profile_region};
@@ -71,6 +71,47 @@ fn a_region_carries_the_check_to_a_shared_pool() {
             .for_each(|_| drop((region.enter(), leak(9))));
     });
     assert_eq!(leaks.sites()[0].region.as_deref(), Some("carried"));
+}
+
+#[test]
+fn a_region_in_a_static_carries_no_check() {
+    static SHARED: OnceLock<Region> = OnceLock::new();
+    static STRANGER: LazyLock<rayon::ThreadPool> =
+        LazyLock::new(|| rayon::ThreadPoolBuilder::new().build().unwrap());
+    assert_leaks((11, 2), || {
+        let (shared, own) = (
+            SHARED.get_or_init(|| Region::named("db")),
+            Region::named("db"),
+        );
+        STRANGER.install(|| drop((shared.enter(), leak(100))));
+        STRANGER.install(|| drop((own.enter(), leak(10))));
+        drop((shared.enter(), leak(1)));
+    });
+}
+
+#[test]
+fn a_thread_that_is_permitted_leaks_stays_so() {
+    fn while_it_leaks(start: fn() -> LeakCheck, spawns_first: bool) {
+        let turn = Barrier::new(2);
+        let stay = || _ = (turn.wait(), leak(777), turn.wait());
+        thread::scope(|scope| {
+            let early = (!spawns_first).then(start);
+            heapline::permit_leaks(|| drop(scope.spawn(stay)));
+            let check = early.unwrap_or_else(start);
+            _ = [turn.wait(), turn.wait()];
+            let leaks = check.finish();
+            assert!(
+                leaks.is_empty() && leaks.excused().iter().any(|kept| kept.bytes == 777),
+                "{leaks:#?}"
+            );
+        });
+    }
+    alone(|| {
+        for spawns_first in [true, false] {
+            while_it_leaks(LeakCheck::start, spawns_first);
+            while_it_leaks(LeakCheck::whole_process, spawns_first);
+        }
+    });
 }
 
 #[test]
