@@ -42,13 +42,56 @@ pub(super) struct Block {
 }
 
 #[derive(Default)]
+pub(super) struct Tally {
+    pub stats: Stats,
+    pub faults: PoolFaults,
+}
+
+#[derive(Default)]
 pub(crate) struct Book {
     pub name: &'static str,
-    pub stats: Stats,
+    /// Since the pool was made or reset.
+    pub(super) own: Tally,
+    /// Since the latest profile began.
+    profiled: Tally,
     /// The most live bytes since the timeline last took this.
-    pub high_bytes: u64,
-    pub faults: PoolFaults,
+    high_bytes: u64,
     blocks: OffHeapMap<Key, Block>,
+}
+
+impl Book {
+    /// The live bytes, and the most since the last call.
+    pub fn take_high(&mut self) -> (u64, u64) {
+        let live = self.own.stats.live_bytes;
+        (live, std::mem::replace(&mut self.high_bytes, live))
+    }
+
+    #[inline]
+    fn count(&mut self, change: impl Fn(&mut Tally)) {
+        change(&mut self.own);
+        change(&mut self.profiled);
+    }
+}
+
+impl Tally {
+    #[inline]
+    fn gain(&mut self, bytes: u64) {
+        let stats = &mut self.stats;
+        stats.allocations += 1;
+        stats.live_blocks += 1;
+        stats.allocated_bytes = stats.allocated_bytes.saturating_add(bytes);
+        stats.live_bytes = stats.live_bytes.wrapping_add(bytes);
+        stats.peak_bytes = stats.peak_bytes.max(stats.live_bytes);
+    }
+
+    #[inline]
+    fn lose(&mut self, blocks: u64, bytes: u64) {
+        let stats = &mut self.stats;
+        stats.deallocations += blocks;
+        stats.live_blocks -= blocks;
+        stats.freed_bytes = stats.freed_bytes.saturating_add(bytes);
+        stats.live_bytes = stats.live_bytes.wrapping_sub(bytes);
+    }
 }
 
 struct Event {
@@ -132,18 +175,12 @@ impl Books {
             name: None,
         };
         let replaced = self.pool(pool).blocks.insert(key, block).and_then(|older| {
-            self.pool(pool).faults.reused_ids += 1;
+            self.pool(pool).count(|tally| tally.faults.reused_ids += 1);
             self.count_free(pool, key, older, now_ns)
         });
-        let Book {
-            stats, high_bytes, ..
-        } = self.pool(pool);
-        stats.allocations += 1;
-        stats.live_blocks += 1;
-        stats.allocated_bytes = stats.allocated_bytes.saturating_add(bytes);
-        stats.live_bytes = stats.live_bytes.wrapping_add(bytes);
-        stats.peak_bytes = stats.peak_bytes.max(stats.live_bytes);
-        *high_bytes = stats.live_bytes.max(*high_bytes);
+        let book = self.pool(pool);
+        book.count(|tally| tally.gain(bytes));
+        book.high_bytes = book.high_bytes.max(book.own.stats.live_bytes);
         self.append(Event {
             time_ns: now_ns,
             kind: PoolEventKind::Alloc,
@@ -162,22 +199,19 @@ impl Books {
         // A guard's block is missing only after a reset.
         key.id()?;
         let was_freed = self.latest_event(pool, key).is_some();
-        let faults = &mut self.pool(pool).faults;
-        *(if was_freed {
-            &mut faults.double_frees
-        } else {
-            &mut faults.unknown_frees
-        }) += 1;
+        self.pool(pool).count(|Tally { faults, .. }| {
+            if was_freed {
+                faults.double_frees += 1;
+            } else {
+                faults.unknown_frees += 1;
+            }
+        });
         None
     }
 
     #[inline]
     fn count_free(&mut self, pool: u32, key: Key, block: Block, now_ns: u64) -> Option<u32> {
-        let stats = &mut self.pool(pool).stats;
-        stats.deallocations += 1;
-        stats.live_blocks -= 1;
-        stats.freed_bytes = stats.freed_bytes.saturating_add(block.bytes);
-        stats.live_bytes = stats.live_bytes.wrapping_sub(block.bytes);
+        self.pool(pool).count(|tally| tally.lose(1, block.bytes));
         self.append(Event {
             time_ns: now_ns,
             kind: PoolEventKind::Free,
@@ -197,19 +231,29 @@ impl Books {
         }
     }
 
-    /// Answers the blocks that were live.
+    /// Answers the blocks that were live. To a profile they are freed, as they are to their sites.
     pub(super) fn reset(&mut self, pool: u32) -> OffHeapMap<Key, Block> {
         self.log
             .retain(|event| event.block.is_none_or(|(of, ..)| of != pool));
         let book = self.pool(pool);
-        std::mem::replace(
-            book,
-            Book {
-                name: book.name,
-                ..Book::default()
-            },
-        )
-        .blocks
+        let held = std::mem::take(&mut book.own).stats;
+        book.profiled.lose(held.live_blocks, held.live_bytes);
+        std::mem::take(&mut book.blocks)
+    }
+
+    /// Starts afresh what [`profiles`] answers.
+    pub fn begin_profile(&mut self) {
+        for book in &mut self.pools {
+            let now = book.own.stats;
+            book.high_bytes = now.live_bytes;
+            book.profiled = Tally {
+                stats: Stats {
+                    peak_bytes: now.live_bytes,
+                    ..now.since(&now)
+                },
+                faults: PoolFaults::default(),
+            };
+        }
     }
 
     pub fn checkpoint(&mut self, label: &str) {
@@ -284,8 +328,8 @@ pub(super) fn describe(mut blocks: Vec<(Key, Block)>) -> Vec<PoolBlock> {
 pub(crate) fn profiles() -> Vec<PoolProfile> {
     let summarize = |book: &Book| PoolProfile {
         name: book.name.into(),
-        stats: book.stats,
-        faults: book.faults,
+        stats: book.profiled.stats,
+        faults: book.profiled.faults,
         largest_blocks: Vec::new(),
     };
     let mut pools: Vec<_> = lock().pools.iter().map(summarize).collect();

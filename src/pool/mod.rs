@@ -78,12 +78,12 @@ impl Pool {
 
     /// Its counters, since it was made or reset.
     pub fn stats(self) -> Stats {
-        books::lock().pool(self.0).stats
+        books::lock().pool(self.0).own.stats
     }
 
     /// Its double frees, unknown ids and reused ids.
     pub fn faults(self) -> PoolFaults {
-        books::lock().pool(self.0).faults
+        books::lock().pool(self.0).own.faults
     }
 
     /// Its live blocks, oldest first.
@@ -92,7 +92,7 @@ impl Pool {
     }
 
     /// Forgets its blocks, counters, faults and log entries, as when an arena is cleared. Guards from
-    /// before count for nothing.
+    /// before count for nothing. A running profile keeps its own figures, and counts the blocks as freed.
     pub fn reset(self) {
         let blocks = books::lock().reset(self.0);
         blocks

@@ -10,9 +10,10 @@ use super::Stats;
 pub struct PoolProfile {
     /// Its name.
     pub name: String,
-    /// Its counts since it was made or reset.
+    /// As [`Profile::totals`](super::Profile::totals). [`Pool::reset`](crate::Pool::reset) counts as
+    /// freeing every block.
     pub stats: Stats,
-    /// Calls that made no sense.
+    /// Calls that made no sense, since the profile began.
     pub faults: PoolFaults,
     /// Its largest live blocks, at most 100, oldest first.
     pub largest_blocks: Vec<PoolBlock>,

@@ -36,6 +36,7 @@ pub(super) struct Recording {
 impl Recording {
     pub fn begin(settings: &Settings, label: Option<String>) -> Recording {
         clock::calibrate();
+        books::lock().begin_profile();
         let restart = |region| {
             regions::read_and_reset(
                 region,

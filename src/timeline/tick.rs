@@ -32,10 +32,6 @@ impl Ticker {
                 )
             })
             .collect();
-        books::lock()
-            .pools
-            .iter_mut()
-            .for_each(|pool| pool.high_bytes = pool.stats.live_bytes);
         Ticker {
             time_ns: 0,
             heap,
@@ -95,11 +91,8 @@ impl Ticker {
 
         let mut held = heap.live_bytes;
         for (index, pool) in (0..).zip(&mut books::lock().pools) {
-            let live = pool.stats.live_bytes;
-            points.push((
-                SeriesKind::Pool(index),
-                spiked(live, std::mem::replace(&mut pool.high_bytes, live)),
-            ));
+            let (live, high) = pool.take_high();
+            points.push((SeriesKind::Pool(index), spiked(live, high)));
             held = held.saturating_add(live);
         }
         self.level_bytes = held.max(rss.unwrap_or(0));

@@ -97,6 +97,63 @@ fn a_leak_check_counts_them_apart_from_the_heap() {
 }
 
 #[test]
+fn a_profile_counts_only_what_came_after_it_began() {
+    alone(|| {
+        let pool = Pool::named("cuda");
+        let _weights = pool.track(500);
+        let misuse = || {
+            drop(pool.track(1 << 30));
+            pool.record_free(7);
+        };
+        misuse();
+        let profiler = Profiler::builder().start().unwrap();
+        for _ in 0..2 {
+            drop(pool.track(1000));
+            let profiled = profiler.snapshot_unnamed().pools.remove(0);
+            let stats = profiled.stats;
+            assert_eq!(
+                (
+                    stats.allocations,
+                    stats.freed_bytes,
+                    profiled.faults.total()
+                ),
+                (1, 1000, 0)
+            );
+            assert_eq!((stats.live_bytes, stats.peak_bytes), (500, 1500));
+            misuse();
+            profiler.reset("again");
+        }
+        assert_eq!((pool.stats().allocations, pool.faults().total()), (6, 3));
+    });
+}
+
+#[test]
+fn to_a_profile_a_reset_frees_the_blocks_and_hides_nothing() {
+    alone(|| {
+        let pool = Pool::named("arena");
+        pool.record_alloc(1, 100);
+        let profiler = Profiler::builder().start().unwrap();
+        pool.record_alloc(2, 9000);
+        pool.record_free(7);
+        pool.reset();
+        pool.record_alloc(1, 30);
+        let profile = profiler.stop().unwrap();
+        let (stats, faults) = (profile.pools[0].stats, profile.pools[0].faults);
+        assert_eq!(
+            (stats.allocations, stats.deallocations, stats.freed_bytes),
+            (2, 2, 9100)
+        );
+        assert_eq!(
+            (stats.live_blocks, stats.live_bytes, stats.peak_bytes),
+            (1, 30, 9100)
+        );
+        let series = profile.timeline.series(SeriesKind::Pool(0)).unwrap();
+        assert_eq!((series.overall.peak, faults.total()), (9100, 1));
+        assert_eq!((pool.stats().peak_bytes, pool.faults().total()), (30, 0));
+    });
+}
+
+#[test]
 fn a_profile_has_their_sites_series_and_a_bounded_log() {
     #[inline(never)]
     fn upload(pool: Pool) -> heapline::PoolGuard {
