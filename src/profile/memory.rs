@@ -11,7 +11,8 @@ pub struct ProcessMemory {
     pub rss_bytes: Option<u64>,
     /// The part of RSS that is mapped files and shared memory, the program's code included.
     pub file_bytes: Option<u64>,
-    /// The kernel's peak RSS, over the process's whole life, unless heapline's naming set it.
+    /// The peak RSS since the profile began. It is the kernel's figure, unless that is from before
+    /// the profile or from heapline's naming, and then the most at any tick.
     pub peak_rss_bytes: Option<u64>,
     /// The tightest cgroup limit on the process.
     pub cgroup_limit_bytes: Option<u64>,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::memory::{naming_peak, note_naming_peak};
+use super::memory::{RssPeak, note_naming_peak};
 use super::sites::RawSites;
 use crate::Profile;
 use crate::hook::{Peak, Visit, regions};
@@ -13,6 +13,7 @@ use crate::stack::{Naming, Symbolizer};
 pub(super) struct Draft {
     pub profile: Profile,
     pub sites: RawSites,
+    pub rss_peak: RssPeak,
     pub cost: Duration,
 }
 
@@ -29,6 +30,7 @@ impl Draft {
         let Draft {
             mut profile,
             sites,
+            rss_peak,
             cost,
         } = self;
         let (read_debug_info, naming) = clock::timed(|| {
@@ -49,7 +51,7 @@ impl Draft {
                 true
             })
         });
-        profile.overhead.naming_peak_rss_bytes = naming_peak(&profile.memory);
+        profile.overhead.naming_peak_rss_bytes = rss_peak.of_naming(&profile.memory);
         profile.overhead.reporting_ns += nanos(cost + naming);
         Named {
             profile,

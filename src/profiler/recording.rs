@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use super::builder::Settings;
+use super::memory::RssPeak;
 use super::sites::RawSites;
 use crate::hook::regions::{self, FIRST, MAX_NESTING, MAX_REGIONS, OTHER, ROOT, Reading};
 use crate::hook::session::{self, Session};
@@ -25,6 +26,7 @@ pub(super) struct Recording {
     /// By region, the root included.
     at_start: Vec<Reading>,
     bad_frees_at_start: u64,
+    pub rss_peak: RssPeak,
     session: Session,
     pub ticker: Ticker,
     pub recorder: Recorder,
@@ -50,6 +52,7 @@ impl Recording {
         };
         let mut recording = Recording {
             label,
+            rss_peak: RssPeak::begin(),
             at_start: (ROOT..regions::count()).map(restart).collect(),
             bad_frees_at_start: events::bad_frees(),
             session: session::start(settings.stacks, settings.depth, &settings.thresholds),

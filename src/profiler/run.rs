@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::builder::Settings;
 use super::destination::{Destination, complain};
 use super::draft::{self, Draft, Named};
-use super::memory::{AllocatorReader, Asker, process_memory, set_memory};
+use super::memory::{AllocatorReader, Asker, set_memory};
 use super::recording::{Recording, blank_profile};
 use super::reporter::{Callbacks, Reporter};
 use crate::hook::threads::spawn_own;
@@ -200,22 +200,24 @@ impl Run {
     }
 
     fn draft(&self, asker: Asker) -> Draft {
-        let ((profile, sites), cost) = clock::timed(|| {
-            let memory = process_memory(self.allocator.read(&self.settings, asker));
-            let (mut profile, sites) = self
-                .recording
-                .lock()
-                .snapshot(&self.settings, &self.gpus.fresh());
+        let ((profile, sites, rss_peak), cost) = clock::timed(|| {
+            let usage = self.allocator.read(&self.settings, asker);
+            let mut recording = self.recording.lock();
+            let memory = recording.rss_peak.read(usage);
+            let (mut profile, sites) = recording.snapshot(&self.settings, &self.gpus.fresh());
+            let rss_peak = recording.rss_peak;
+            drop(recording);
             set_memory(&mut profile, memory);
             match self.gpus.latest() {
                 Ok(gpus) => profile.gpus = gpus,
                 Err(reason) => profile.gpus_unknown = Some(reason),
             }
-            (profile, sites)
+            (profile, sites, rss_peak)
         });
         Draft {
             profile,
             sites,
+            rss_peak,
             cost,
         }
     }
@@ -277,10 +279,8 @@ impl Run {
         let mut outputs = self.outputs.lock();
         if is_swollen {
             draft.profile.overhead.heap_bytes = draft::own_heap_bytes();
-            set_memory(
-                &mut draft.profile,
-                process_memory(self.allocator.read(&self.settings, Asker::Program)),
-            );
+            let usage = self.allocator.read(&self.settings, Asker::Program);
+            set_memory(&mut draft.profile, draft.rss_peak.read(usage));
         }
         let written = write(&mut outputs.take()?, draft);
         drop(outputs);

@@ -120,6 +120,27 @@ fn blocks_from_before_a_profile_never_drive_a_figure_below_zero() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn the_peak_rss_is_the_profiles_own() {
+    const SPIKE: u64 = 256 << 20;
+    alone(|| {
+        let profiler = Profiler::builder()
+            .interval(Duration::from_secs(3600))
+            .start()
+            .unwrap();
+        drop(std::hint::black_box(vec![1u8; SPIKE as usize]));
+        assert!(profiler.snapshot_unnamed().memory.peak_rss_bytes.unwrap() > SPIKE / 2);
+        profiler.reset("after the spike");
+        let _held = block(500);
+        let profile = profiler.stop().unwrap();
+        let (now, peak) = (profile.memory.rss_bytes, profile.memory.peak_rss_bytes);
+        assert!(now <= peak && peak < Some(SPIKE / 2), "{now:?}, {peak:?}");
+        // Nor is the earlier peak put down to naming.
+        assert!(profile.overhead.naming_peak_rss_bytes < Some(SPIKE));
+    });
+}
+
 #[test]
 fn making_one_report_does_not_show_in_the_next() {
     alone(|| {
