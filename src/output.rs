@@ -90,17 +90,29 @@ pub(crate) fn check_destination(path: &Path) -> Result<(), Error> {
     format_for(path)?;
     let checked = Destination::of(path).and_then(|destination| match destination {
         // Opening a pipe would wait for its reader, and closing it would send that reader away.
-        Destination::Stream => Ok(()),
+        Destination::Stream if path.exists() => Ok(()),
+        // By the end, the program may have given that descriptor to a file of its own.
+        Destination::Stream => Err(io::Error::other("it is not open; open it or name a file")),
         Destination::File(target) => Temporary::beside(&target).map(drop),
     });
     checked.map_err(|cause| cannot_write(path, &cause))
 }
 
+/// Whether saving to `path` adds to what was saved before, where a file would be replaced.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    matches!(Destination::of(path), Ok(Destination::Stream))
+}
+
+/// A stream whose name, like `/dev/stdout`, has no ending.
+pub(crate) fn is_bare_stream(path: &Path) -> bool {
+    path.extension().is_none() && is_stream(path)
+}
+
 fn format_for(path: &Path) -> Result<Format, Error> {
-    Format::from_path(path).or_else(|unknown| match Destination::of(path) {
-        Ok(Destination::Stream) if path.extension().is_none() => Ok(Format::Summary),
-        _ => Err(unknown),
-    })
+    if is_bare_stream(path) {
+        return Ok(Format::Summary);
+    }
+    Format::from_path(path)
 }
 
 fn cannot_write(path: &Path, cause: &io::Error) -> Error {

@@ -14,7 +14,7 @@ pub(super) enum Destination {
 
 impl Destination {
     /// Checks now that `path` can be written. If it is `shared` with the parent process, the file's
-    /// name gets this process's id.
+    /// name gets this process's id, while a stream such as `/dev/stderr` stays as it is.
     pub fn new(path: &Path, shared: bool) -> Result<Destination, Error> {
         if path == "-" || path == "1" {
             return Ok(Destination::Stderr);
@@ -26,7 +26,7 @@ impl Destination {
             path.file_name().and_then(|name| name.to_str()),
         ) {
             (Some(text), _) if text.contains("%p") => path = text.replace("%p", &pid).into(),
-            (_, Some(name)) if shared => {
+            (_, Some(name)) if shared && !output::is_bare_stream(&path) => {
                 let (stem, ending) = name.split_once('.').unwrap_or((name, ""));
                 path.set_file_name(OsString::from(format!("{stem}.{pid}.{ending}")));
             }
@@ -45,7 +45,7 @@ impl Destination {
 
     /// Whether writing again replaces what was written before, as it does not for a pipe.
     pub fn is_rewritable(&self) -> bool {
-        matches!(self, Destination::File(path) if path.metadata().map_or(true, |found| found.is_file()))
+        matches!(self, Destination::File(path) if !output::is_stream(path))
     }
 
     pub fn write(&self, profile: &Profile) -> Result<(), Error> {
