@@ -51,6 +51,10 @@ pub struct Profile {
     pub started_unix_ms: u64,
     /// How long it had run.
     pub duration_ns: u64,
+    /// Whether this is a background rewrite: the program was still running, or was killed before
+    /// it could write its last.
+    #[serde(default)]
+    pub unfinished: bool,
     /// Counts and the peak since the profile began. The live figures include older blocks.
     pub totals: Stats,
     /// Heap bytes that were live already when the profile began. They have no site.

@@ -234,6 +234,7 @@ impl Run {
             return Duration::ZERO;
         };
         let mut named = self.name(self.draft(Asker::Rewrite), Naming::Resolve);
+        named.profile.unfinished = true;
         named
             .profile
             .notes

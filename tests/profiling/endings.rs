@@ -38,6 +38,7 @@ fn exit_from_a_worker_writes_the_last_moment() {
     };
     assert_eq!(child.env("HEAPLINE", "heap.json").run().0.code(), Some(42));
     assert_eq!(grown(&child.profile("heap.json")), 3);
+    assert!(!child.profile("heap.json").unfinished);
 }
 
 #[test]
@@ -66,8 +67,21 @@ fn a_signal_leaves_a_whole_profile_from_after_the_last_growth() {
         });
         assert_eq!(status.signal(), Some(signal));
         assert!(grown(&child.profile("heap.json")) >= 160);
+        assert!(child.profile("heap.json").unfinished);
         std::fs::remove_file(path).unwrap();
     }
+}
+
+#[test]
+fn a_stream_that_leads_to_a_file_is_written_only_at_the_end() {
+    let body = || {
+        while !std::fs::exists("heap.json").unwrap() {
+            sleep(Duration::from_millis(5));
+        }
+    };
+    let Some(mut child) = child(body) else { return };
+    let printed = child.env("HEAPLINE", "/dev/stderr,heap.json").succeeds();
+    assert_eq!(printed.matches("heapline itself:").count(), 1, "{printed}");
 }
 
 #[test]

@@ -56,6 +56,9 @@ pub struct Check {
     /// Check this pool instead of the heap
     #[arg(long, value_name = "NAME")]
     pool: Option<String>,
+    /// Check a profile that was written while its program was still running
+    #[arg(long)]
+    allow_unfinished: bool,
 }
 
 impl Check {
@@ -100,6 +103,13 @@ impl Check {
 
     fn measure<'a>(&self, file: &'a Path) -> Result<Measured<'a>> {
         let profile = load(file)?;
+        if profile.unfinished && !self.allow_unfinished {
+            return Err(format!(
+                "{file:?} was written while its program was still running, so it may lack the \
+                worst; let the program finish, or pass --allow-unfinished"
+            )
+            .into());
+        }
         let (stats, rss_bytes) = match (&self.region, &self.pool) {
             (Some(path), _) => {
                 let regions = profile.regions.iter().map(|r| (&r.path, r.stats));
