@@ -25,14 +25,15 @@ pub enum Stacks {
     Every,
 }
 
-/// Reads `off`, `auto`, `every`, or a sampling gap such as `512k` or `512 KiB`, in any case.
+/// Reads `off`, `auto`, `every`, or a sampling gap such as `512k` or `512 KiB`, in any case. `0`,
+/// `no` and `false` are `off`, and `1`, `on`, `yes` and `true` are `auto`.
 impl FromStr for Stacks {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         match text.trim().to_ascii_lowercase().as_str() {
-            "off" | "none" => Ok(Stacks::Off),
-            "auto" => Ok(Stacks::Auto),
+            "off" | "none" | "no" | "false" | "0" => Ok(Stacks::Off),
+            "auto" | "on" | "yes" | "true" | "1" => Ok(Stacks::Auto),
             "every" | "all" => Ok(Stacks::Every),
             gap => match gap.parse() {
                 Ok(super::Bytes(bytes @ 1..)) => Ok(Stacks::Sampled { bytes }),

@@ -188,6 +188,43 @@ fn a_check_that_could_mislead_is_an_error() {
 }
 
 #[test]
+fn a_run_that_did_not_finish_is_checked_only_on_request() {
+    let (folder, mut killed) = (Folder::new(), with_peak(1100 << 10));
+    killed.unfinished = true;
+    folder.save("killed.json", &killed);
+    for arguments in [
+        "check killed.json --max-peak 1G",
+        "check run.json --baseline killed.json",
+    ] {
+        let error = folder.run(arguments, 2);
+        assert!(
+            error.contains("killed.json") && error.contains("still running"),
+            "{error}"
+        );
+        folder.run(&format!("{arguments} --allow-unfinished"), 0);
+    }
+    folder.run("check killed.json --max-peak 1M --allow-unfinished", 1);
+}
+
+#[test]
+fn lists_and_counts_are_read_as_people_type_them() {
+    let folder = Folder::new();
+    let check = "check run.json --baseline base.json --compare";
+    for list in ["peak, live", " Peak live,"] {
+        let output = folder.command(check).arg(list).output().unwrap();
+        let clean = folder.run(&format!("{check} peak,live"), 1);
+        assert_eq!(output.stdout, clean.as_bytes(), "{output:?}");
+    }
+    for list in [",", "peak,size"] {
+        assert!(folder.run(&format!("{check} {list}"), 2).contains("live"));
+    }
+    assert_eq!(
+        folder.run("report run.json --min-count 1k --rows 1,000", 0),
+        folder.run("report run.json --min-count 1000 --rows 1000", 0)
+    );
+}
+
+#[test]
 fn names_cannot_disturb_the_terminal() {
     let folder = Folder::new();
     folder.save("odd.json", &awkward_sample());

@@ -29,6 +29,10 @@ fn values_are_read_as_people_type_them() {
         (" 512 KiB ", sampled, "5 MS", 5_000_000),
         ("Every", Stacks::Every, "0.5s", 500_000_000),
         ("'OFF'", Stacks::Off, "", 10_000_000),
+        ("0", Stacks::Off, "", 10_000_000),
+        ("False", Stacks::Off, "", 10_000_000),
+        ("no", Stacks::Off, "", 10_000_000),
+        ("1", Stacks::Auto, "", 10_000_000),
     ] {
         let printed = child
             .env("HEAPLINE", "heap.JSON")
@@ -126,6 +130,19 @@ fn a_child_process_never_overwrites_its_parents_file() {
         panic!()
     };
     assert_eq!(*own, format!("heap.{}.json", child.profile(own).pid));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_child_process_shares_the_streams_that_it_has() {
+    let Some(mut child) = child(work) else { return };
+    let list = "/dev/stderr,/dev/fd/987";
+    let printed = child
+        .env("HEAPLINE", list)
+        .env("HEAPLINE_OWNER", format!("0:{list}"))
+        .succeeds();
+    assert_eq!(printed.matches("heapline itself:").count(), 1, "{printed}");
+    assert!(printed.contains("/dev/fd/987: it is not open"), "{printed}");
 }
 
 #[cfg(target_os = "linux")]

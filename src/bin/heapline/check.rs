@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use clap::{ArgGroup, Args, ValueEnum};
 use heapline::{Bytes, Stats};
 
+use crate::numbers::{count, percent, size};
 use crate::terminal::{self, BAD, GOOD};
 use crate::{Result, load};
 
@@ -38,18 +39,10 @@ pub struct Check {
     #[arg(long, requires = "baseline", value_name = "PERCENT", value_parser = percent)]
     #[arg(default_value = "5%")]
     tolerance: f64,
-    /// The figures that are compared with the baseline's
-    #[arg(
-        long,
-        requires = "baseline",
-        value_name = "FIGURES",
-        ignore_case = true
-    )]
-    #[arg(
-        value_delimiter = ',',
-        default_value = "peak,live,allocated,allocations"
-    )]
-    compare: Vec<Figure>,
+    /// The figures that are compared with the baseline's; rss can be added
+    #[arg(long, requires = "baseline", value_name = "FIGURES", value_parser = figures)]
+    #[arg(default_value = "peak,live,allocated,allocations")]
+    compare: Vec<Box<[Figure]>>,
     /// Check this region, such as train/load, instead of the whole heap
     #[arg(long, value_name = "PATH", conflicts_with = "pool")]
     region: Option<String>,
@@ -87,7 +80,7 @@ impl Check {
         }
         if let Some(baseline) = &self.baseline {
             let baseline = self.measure(baseline)?;
-            for &figure in &self.compare {
+            for &figure in self.compare.iter().flatten() {
                 let before = baseline.get(figure)?;
                 let slack = (before as f64 * self.tolerance / 100.0) as u64;
                 let reason = format!(
@@ -242,31 +235,12 @@ impl fmt::Display for Verdict {
     }
 }
 
-fn size(text: &str) -> std::result::Result<u64, String> {
-    text.parse().map(|Bytes(bytes)| bytes)
-}
-
-fn count(text: &str) -> std::result::Result<u64, &'static str> {
-    let has_thousands = text
-        .trim()
-        .split(',')
-        .skip(1)
-        .all(|group| group.len() == 3 && group.parse::<u16>().is_ok());
-    let text = if has_thousands {
-        &text.replace(',', "")
-    } else {
-        text
-    };
-    let counts = parse_size::Config::new().with_byte_suffix(parse_size::ByteSuffix::Deny);
-    (counts.parse_size(text.trim())).map_err(|_| "use a count such as 500, 50k or 1.5M")
-}
-
-fn percent(text: &str) -> std::result::Result<f64, &'static str> {
-    let number = text.trim().strip_suffix('%').map(str::trim_end);
-    // A bare 0.1 could mean a tenth or a thousandth.
-    match (number.unwrap_or(text.trim()).parse::<f64>(), number) {
-        (Ok(percent @ 0.0..=f64::MAX), Some(_)) => Ok(percent),
-        (Ok(percent @ (0.0 | 1.0..=f64::MAX)), None) => Ok(percent),
-        _ => Err("use a percentage such as 10% or 0.5%"),
-    }
+fn figures(list: &str) -> std::result::Result<Box<[Figure]>, &'static str> {
+    let names = list.split([',', ' ']).filter(|name| !name.is_empty());
+    let figures: Option<Box<[_]>> = names
+        .map(|name| Figure::from_str(name, true).ok())
+        .collect();
+    figures
+        .filter(|figures| !figures.is_empty())
+        .ok_or("use one or more of peak, live, allocated, allocations, rss")
 }

@@ -4,6 +4,7 @@
 mod check;
 mod convert;
 mod names;
+mod numbers;
 mod report;
 mod terminal;
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use heapline::SortKey;
 
+use crate::numbers::count;
 use crate::{Binaries, Result, terminal};
 
 #[derive(Args)]
@@ -14,10 +15,10 @@ pub struct Report {
     #[arg(short, long, value_name = "FIGURE", help = sort_help())]
     sort: Option<SortKey>,
     /// Show at most this many rows of each list
-    #[arg(short = 'n', long, alias = "top", value_name = "N")]
-    rows: Option<usize>,
-    /// List only the sites with at least this many allocations
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(short = 'n', long, alias = "top", value_name = "N", value_parser = count)]
+    rows: Option<u64>,
+    /// List only the sites with at least this many allocations, such as 1k
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = count)]
     min_count: u64,
     #[command(flatten)]
     binaries: Binaries,
@@ -31,7 +32,7 @@ impl Report {
             summary = summary.sort(key);
         }
         if let Some(rows) = self.rows {
-            summary = summary.rows(rows);
+            summary = summary.rows(rows.try_into().unwrap_or(usize::MAX));
         }
         terminal::print(summary)
     }
