@@ -165,8 +165,12 @@ pub(crate) fn read_and_reset(region: u32, peak: Peak, visit: Visit) -> Reading {
     debug_assert!(visit > Visit::Look);
     let (total, _taking) = (total(region), TAKING.lock());
     let mut reading = read_total(total, peak, visit);
-    let latest = total.reset_peak(peak, reading.stats.live_bytes as i64);
-    reading.stats.peak_bytes = reading.stats.peak_bytes.max(latest.max(0) as u64);
+    let stats = &mut reading.stats;
+    // Every tick comes here for every region, and most have no spike to forget.
+    if stats.peak_bytes > stats.live_bytes {
+        let latest = total.reset_peak(peak, stats.live_bytes as i64);
+        stats.peak_bytes = stats.peak_bytes.max(latest.max(0) as u64);
+    }
     reading
 }
 

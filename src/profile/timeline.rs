@@ -57,7 +57,8 @@ pub enum SeriesKind {
     AllocationsPerSecond,
     /// Resident set size.
     Rss,
-    /// A region's live heap, nested regions included.
+    /// A region's live heap, nested regions included. A point's `max` is the high-water mark, to
+    /// within 64 KiB per thread.
     Region(u32),
     /// A pool's live bytes.
     Pool(u32),

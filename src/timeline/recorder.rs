@@ -40,6 +40,16 @@ impl Running {
         }
     }
 
+    /// Counts in the extremes, and has no weight in the mean.
+    fn moment(value: u64) -> Running {
+        Running {
+            peak: value,
+            min: value,
+            weighted_sum: 0.0,
+            length_ns: 0.0,
+        }
+    }
+
     fn add(&mut self, other: Running) {
         self.peak = self.peak.max(other.peak);
         self.min = self.min.min(other.min);
@@ -48,7 +58,7 @@ impl Running {
     }
 
     fn summary(self) -> Summary {
-        let mean = (self.weighted_sum / self.length_ns).round() as u64;
+        let mean = (self.weighted_sum / self.length_ns.max(1.0)).round() as u64;
         Summary {
             peak: self.peak,
             mean: mean.clamp(self.min, self.peak),
@@ -242,10 +252,17 @@ impl Store {
         }
     }
 
-    /// Begins a phase at the latest tick.
+    /// Begins a phase at the latest tick, from that tick's levels. Its rates are the last phase's.
     pub fn checkpoint(&mut self, label: &str) {
-        self.phases
-            .push_back((label.into(), Stretch::starting(self.now_ns())));
+        use SeriesKind::{AllocatedBytesPerSecond, AllocationsPerSecond};
+        let levels = self.series.0.iter().filter_map(|(kind, (points, _))| {
+            let point = (*points.get(self.times_ns.len() - 1)?)?;
+            let is_rate = matches!(kind, AllocatedBytesPerSecond | AllocationsPerSecond);
+            (!is_rate).then_some((*kind, Running::moment(point.last)))
+        });
+        let mut phase = Stretch::starting(self.now_ns());
+        phase.add(self.now_ns(), levels);
+        self.phases.push_back((label.into(), phase));
         if self.phases.len() > MAX_CHECKPOINTS + 1
             && let Some((_, second)) = self.phases.remove(1)
         {
@@ -409,6 +426,26 @@ mod tests {
         assert_eq!(
             timeline.phases[0].summary(SeriesKind::Heap).unwrap().peak,
             9_000
+        );
+    }
+
+    #[test]
+    fn a_phase_starts_from_the_latest_level_and_not_from_the_spike_before_it() {
+        let mut store = Store::new(1);
+        for (time_ns, point) in [(1, [80, 80, 900]), (2, [20; 3]), (3, [50; 3])] {
+            let mut tick = heap_tick(time_ns, 0, vec![]);
+            tick.points[0].1 = point.into();
+            store.add(&tick);
+            store.checkpoint("next");
+        }
+        let phases = store.timeline(|_| String::new()).phases;
+        let figures = phases[1..].iter().map(|phase| {
+            let heap = phase.summary(SeriesKind::Heap).unwrap();
+            [heap.peak, heap.mean, heap.min]
+        });
+        assert_eq!(
+            figures.collect::<Vec<_>>(),
+            [[80, 20, 20], [50, 50, 20], [50, 50, 50]]
         );
     }
 

@@ -1,7 +1,7 @@
 //! Reads every source for one tick.
 
 use super::recorder::Tick;
-use crate::hook::regions::{self, FIRST, ROOT};
+use crate::hook::regions::{self, FIRST, ROOT, Reading};
 use crate::hook::{Peak, Visit};
 use crate::os::memory;
 use crate::pool::books;
@@ -23,14 +23,9 @@ pub(crate) struct Ticker {
 
 impl Ticker {
     pub fn new() -> Self {
-        let heap = regions::read_and_reset(ROOT, Peak::Tick, Visit::Take).stats;
+        let heap = take(ROOT).stats;
         let regions = on_timeline()
-            .map(|region| {
-                (
-                    regions::read(region, Peak::Tick, Visit::Look).entries,
-                    false,
-                )
-            })
+            .map(|region| (take(region).entries, false))
             .collect();
         Ticker {
             time_ns: 0,
@@ -57,7 +52,7 @@ impl Ticker {
             max: high.max(last),
         };
 
-        let heap = regions::read_and_reset(ROOT, Peak::Tick, Visit::Take).stats;
+        let heap = take(ROOT).stats;
         let added = heap.since(&std::mem::replace(&mut self.heap, heap));
         points.push((SeriesKind::Heap, spiked(heap.live_bytes, heap.peak_bytes)));
         if length_ns > 0 {
@@ -78,11 +73,11 @@ impl Ticker {
         let known = on_timeline();
         self.regions.resize(known.len(), (0, false));
         for (region, before) in known.zip(&mut self.regions) {
-            let now = regions::read(region, Peak::Tick, Visit::Look);
+            let now = take(region);
             let (entries, was_occupied) = std::mem::replace(before, (now.entries, now.occupied));
             points.push((
                 SeriesKind::Region(region - FIRST),
-                flat(now.stats.live_bytes),
+                spiked(now.stats.live_bytes, now.stats.peak_bytes),
             ));
             if now.occupied || was_occupied || now.entries != entries {
                 active_regions.push(region - FIRST);
@@ -106,6 +101,11 @@ impl Ticker {
             Some((SeriesKind::GpuProcess(gpu), flat(read.process_bytes?)))
         }));
     }
+}
+
+/// Reads a region, with its high-water mark since the last call.
+fn take(region: u32) -> Reading {
+    regions::read_and_reset(region, Peak::Tick, Visit::Take)
 }
 
 fn on_timeline() -> std::ops::Range<u32> {
