@@ -109,10 +109,11 @@ pub(crate) fn is_bare_stream(path: &Path) -> bool {
 }
 
 fn format_for(path: &Path) -> Result<Format, Error> {
-    if is_bare_stream(path) {
-        return Ok(Format::Summary);
-    }
-    Format::from_path(path)
+    Format::from_path(path).or_else(|unknown| {
+        is_bare_stream(path)
+            .then_some(Format::Summary)
+            .ok_or(unknown)
+    })
 }
 
 fn cannot_write(path: &Path, cause: &io::Error) -> Error {
