@@ -10,6 +10,7 @@ mod reporter;
 mod run;
 mod sites;
 mod variables;
+mod watch;
 
 use std::fmt;
 use std::sync::Arc;

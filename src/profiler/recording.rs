@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::builder::Settings;
 use super::memory::RssPeak;
 use super::sites::RawSites;
+use super::watch::Watch;
 use crate::hook::regions::{self, FIRST, MAX_NESTING, MAX_REGIONS, OTHER, ROOT, Reading};
 use crate::hook::session::{self, Session};
 use crate::hook::{self, Peak, Visit, events, records};
@@ -28,7 +29,9 @@ pub(super) struct Recording {
     bad_frees_at_start: u64,
     pub rss_peak: RssPeak,
     session: Session,
-    pub ticker: Ticker,
+    ticker: Ticker,
+    /// Outlives a reset.
+    pub watch: Watch,
     pub recorder: Recorder,
     history: Option<History>,
     pub polling: Duration,
@@ -36,7 +39,7 @@ pub(super) struct Recording {
 }
 
 impl Recording {
-    pub fn begin(settings: &Settings, label: Option<String>) -> Recording {
+    pub fn begin(settings: &Settings, label: Option<String>, watch: Watch) -> Recording {
         clock::calibrate();
         books::lock().begin_profile();
         let restart = |region| {
@@ -60,21 +63,35 @@ impl Recording {
             began: Instant::now(),
             began_on_wall: SystemTime::now(),
             ticker: Ticker::new(),
+            watch,
             recorder: Recorder::new(nanos(settings.interval)),
             history: (settings.stacks != Stacks::Off).then(History::new),
             polling: Duration::ZERO,
             reporting: Duration::ZERO,
         };
-        recording
+        let level = recording
             .ticker
             .tick(0, &[], recording.recorder.next_tick());
+        recording.watch.note(level);
         recording
+    }
+
+    pub fn reset(&mut self, settings: &Settings, label: &str) {
+        self.look();
+        let watch = std::mem::take(&mut self.watch);
+        *self = Recording::begin(settings, Some(label.into()), watch);
+    }
+
+    /// Brings the watch up to date, and adds nothing to the timeline.
+    pub fn look(&mut self) {
+        self.watch.note(self.ticker.look());
     }
 
     /// Answers its time.
     pub fn tick(&mut self, gpus: &[Gpu]) -> u64 {
         let time_ns = nanos(self.began.elapsed());
-        self.ticker.tick(time_ns, gpus, self.recorder.next_tick());
+        let level = self.ticker.tick(time_ns, gpus, self.recorder.next_tick());
+        self.watch.note(level);
         if let Some(history) = &mut self.history {
             history.advance(time_ns, self.session.number);
         }

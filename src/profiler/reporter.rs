@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use super::run::Run;
@@ -19,7 +19,7 @@ pub(super) struct Callbacks {
     pub alarms: Vec<(u64, Callback)>,
 }
 
-const LOOK_EVERY: Duration = Duration::from_millis(25);
+pub(super) const LOOK_EVERY: Duration = Duration::from_millis(25);
 
 pub(super) struct Reporter {
     run: Arc<Run>,
@@ -55,22 +55,17 @@ impl Reporter {
             .iter()
             .map(|(every, _)| *every)
             .fold(LOOK_EVERY, Duration::min);
-        let (mut reported, mut ringing) = (vec![began; reports.len()], vec![false; alarms.len()]);
+        let mut reported = vec![began; reports.len()];
         while run.sleep_until(Instant::now() + pause) {
-            let level = run.level_bytes.load(Relaxed);
-            for ((bytes, alarm), ringing) in alarms.iter_mut().zip(&mut ringing) {
-                if level >= *bytes && !*ringing {
+            for (threshold, (_, alarm)) in alarms.iter_mut().enumerate() {
+                let is_crossed = run.watch().take_crossing(threshold);
+                if is_crossed {
                     call_back(&run, alarm);
                 }
-                *ringing = level
-                    >= if *ringing {
-                        *bytes - *bytes / 10
-                    } else {
-                        *bytes
-                    };
             }
+            let (low, level) = run.watch().take_levels();
             if let Some(schedule) = &mut schedule
-                && schedule.is_due(began.elapsed(), level)
+                && schedule.is_due(began.elapsed(), low, level)
             {
                 let (naming, cost) = clock::timed(|| run.rewrite());
                 schedule.wrote(began.elapsed(), level, cost, naming);
@@ -107,45 +102,84 @@ struct Schedule {
     interval: Duration,
     written: Duration,
     /// The highest level at any write.
-    level_bytes: u64,
+    record_bytes: u64,
+    /// The lowest level since the last write.
+    low_bytes: u64,
+    /// What growth is measured from. It rises with each write, and falls with the level.
+    base_bytes: u64,
+    /// It does not fall again until the last regrowth is paid for, so a sawtooth runs ahead by one
+    /// tooth at most.
+    base_falls_at: Duration,
     /// When the writes so far are paid for, at a second in every [`Schedule::SECONDS_PER_SECOND`].
     paid_at: Duration,
+    /// When the last write alone is paid for twice. Timed writes at that pace still pay off what
+    /// growth has run up, so they need not wait for all of it.
+    rested_at: Duration,
     /// Names are mostly found early and once, so their first seconds are free.
     free_naming: Duration,
 }
 
 impl Schedule {
     const SECONDS_PER_SECOND: u32 = 60;
-    /// Memory can grow by a fifth only so often, so those writes may run this far ahead of paying.
-    const GROWTH_ADVANCE: Duration = Duration::from_secs(120);
+    /// Memory can pass its record by a fifth only so often, so those writes may run this far ahead
+    /// of paying.
+    const RECORD_ADVANCE: Duration = Duration::from_secs(120);
+    /// It can fall and grow back for ever, so those get less, and that in proportion to the record.
+    /// Some is then always left for a higher level.
+    const REGROWTH_ADVANCE: Duration = Duration::from_secs(60);
     const SOONEST: Duration = Duration::from_millis(50);
 
     fn new(interval: Duration) -> Schedule {
         Schedule {
             interval,
             written: Duration::ZERO,
-            level_bytes: 0,
+            record_bytes: 0,
+            low_bytes: 0,
+            base_bytes: 0,
+            base_falls_at: Duration::ZERO,
             paid_at: Duration::ZERO,
+            rested_at: Duration::ZERO,
             free_naming: Duration::from_secs(2),
         }
     }
 
-    fn is_due(&self, now: Duration, level_bytes: u64) -> bool {
-        let has_grown = level_bytes > self.level_bytes.saturating_add(self.level_bytes / 5);
+    /// `low_bytes` is the least level since the last call.
+    fn is_due(&mut self, now: Duration, low_bytes: u64, level_bytes: u64) -> bool {
+        self.low_bytes = self.low_bytes.min(low_bytes);
+        if now >= self.base_falls_at {
+            self.base_bytes = self.base_bytes.min(self.low_bytes);
+        }
+        let advance = if has_grown(self.record_bytes, level_bytes) {
+            Some(Self::RECORD_ADVANCE)
+        } else {
+            let share = || level_bytes as f64 / self.record_bytes as f64;
+            has_grown(self.base_bytes, level_bytes).then(|| Self::REGROWTH_ADVANCE.mul_f64(share()))
+        };
         // What is recent depends on how long the run is.
         let is_stale = now - self.written >= self.interval.min(self.written / 2);
         now >= Self::SOONEST
-            && (is_stale && now >= self.paid_at
-                || has_grown && now + Self::GROWTH_ADVANCE >= self.paid_at)
+            && (is_stale && now >= self.paid_at.min(self.rested_at)
+                || advance.is_some_and(|advance| now + advance >= self.paid_at))
     }
 
     fn wrote(&mut self, now: Duration, level_bytes: u64, cost: Duration, naming: Duration) {
         let free = naming.min(self.free_naming);
         self.free_naming -= free;
-        self.paid_at = self.paid_at.max(now) + cost.saturating_sub(free) * Self::SECONDS_PER_SECOND;
+        let price = cost.saturating_sub(free) * Self::SECONDS_PER_SECOND;
+        self.paid_at = self.paid_at.max(now) + price;
+        self.rested_at = now + 2 * price;
         self.written = now;
-        self.level_bytes = self.level_bytes.max(level_bytes);
+        if self.base_bytes < self.record_bytes && has_grown(self.base_bytes, level_bytes) {
+            self.base_falls_at = self.paid_at;
+        }
+        self.base_bytes = self.base_bytes.max(level_bytes);
+        self.record_bytes = self.record_bytes.max(level_bytes);
+        self.low_bytes = level_bytes;
     }
+}
+
+fn has_grown(from_bytes: u64, to_bytes: u64) -> bool {
+    to_bytes > from_bytes.saturating_add(from_bytes / 5)
 }
 
 #[cfg(test)]
@@ -156,7 +190,7 @@ mod tests {
     fn writes(cost: Duration, level_bytes: impl Fn(Duration) -> u64) -> Vec<Duration> {
         let mut schedule = Schedule::new(Duration::from_secs(10));
         let write = |&now: &Duration| {
-            let is_due = schedule.is_due(now, level_bytes(now));
+            let is_due = schedule.is_due(now, level_bytes(now), level_bytes(now));
             is_due
                 .then(|| schedule.wrote(now, level_bytes(now), cost, Duration::ZERO))
                 .is_some()
@@ -183,6 +217,49 @@ mod tests {
             cost * writes(cost, |now| now.as_millis() as u64).len() as u32
                 <= Duration::from_secs(72)
         );
+    }
+
+    #[test]
+    fn growth_back_to_an_earlier_level_is_written_too() {
+        let level = |now: Duration| match now.as_millis() as u64 {
+            ..300 => 200,
+            300..100_000 => 2,
+            ms => (2 + (ms - 100_000) / 2).min(200),
+        };
+        let killed = Duration::from_millis(100_425);
+        for cost in [1, 20, 100].map(Duration::from_millis) {
+            let writes = writes(cost, level);
+            let last = *writes.iter().rfind(|&&now| now <= killed).unwrap();
+            assert!(level(last) * 6 / 5 >= 200, "{cost:?}: {last:?}");
+        }
+    }
+
+    #[test]
+    fn a_sawtooth_stays_under_two_percent() {
+        for cost in [5, 200, 3000].map(Duration::from_millis) {
+            let writes = writes(cost, |now| 10 + now.as_millis() as u64 % 500);
+            assert!(cost * writes.len() as u32 <= Duration::from_secs(72));
+        }
+    }
+
+    #[test]
+    fn a_sawtooth_runs_little_ahead_in_a_short_run() {
+        let (cost, end) = (Duration::from_millis(5), Duration::from_secs(60));
+        let writes = writes(cost, |now| 10 + now.as_millis() as u64 % 500);
+        assert!(cost * writes.partition_point(|&now| now <= end) as u32 <= end / 50);
+    }
+
+    #[test]
+    fn a_sawtooth_puts_off_neither_timed_writes_nor_a_record() {
+        let jump = Duration::from_millis(1_001_025);
+        let level = |now: Duration| match now.as_millis() as u64 {
+            _ if now >= jump => 1000,
+            ms @ ..1_000_000 => 10 + ms % 500,
+            _ => 10,
+        };
+        let writes = writes(Duration::from_millis(50), level);
+        let longest = writes.windows(2).map(|pair| pair[1] - pair[0]).max();
+        assert!(longest == Some(Duration::from_secs(10)) && writes.contains(&jump));
     }
 
     #[test]

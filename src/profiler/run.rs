@@ -1,19 +1,20 @@
 //! A running profiler: its threads, and the one final write however it ends.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Once};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::builder::Settings;
 use super::destination::{Destination, complain};
 use super::draft::{self, Draft, Named};
 use super::memory::{AllocatorReader, Asker, set_memory};
 use super::recording::{Recording, blank_profile};
-use super::reporter::{Callbacks, Reporter};
+use super::reporter::{Callbacks, LOOK_EVERY, Reporter};
+use super::watch::Watch;
 use crate::hook::threads::spawn_own;
 use crate::hook::{self, Peak, Visit, regions, session};
 use crate::os::{self, clock};
@@ -44,8 +45,6 @@ pub(super) struct Run {
     pub is_stopping: AtomicBool,
     /// A callback may wait for the thread that is stopping the run, so it is not waited for.
     pub is_calling_back: AtomicBool,
-    /// The memory level at the latest tick.
-    pub level_bytes: AtomicU64,
 }
 
 struct Output {
@@ -105,11 +104,13 @@ impl Run {
         let rewrites = outputs
             .iter()
             .any(|output| output.destination.is_rewritable());
+        let is_watched = rewrites || !callbacks.alarms.is_empty();
+        let watch = Watch::new(callbacks.alarms.iter().map(|&(bytes, _)| bytes));
         let run = Arc::new(Run {
             origin,
             pid: std::process::id(),
             gpus: GpuWatch::start(settings.gpus.clone(), settings.interval).map_err(no_thread)?,
-            recording: Mutex::new(Recording::begin(&settings, settings.label.clone())),
+            recording: Mutex::new(Recording::begin(&settings, settings.label.clone(), watch)),
             settings,
             outputs: Mutex::new(Some(outputs)),
             allocator: AllocatorReader::default(),
@@ -117,11 +118,10 @@ impl Run {
             reporter: Mutex::new(None),
             is_stopping: AtomicBool::new(false),
             is_calling_back: AtomicBool::new(false),
-            level_bytes: AtomicU64::new(0),
         });
         let start_threads = || {
             let poller = run.clone();
-            *run.poller.lock() = Some(spawn_own("heapline-poll", move || poller.poll())?);
+            *run.poller.lock() = Some(spawn_own("heapline-poll", move || poller.poll(is_watched))?);
             if let Some(reporter) = Reporter::new(run.clone(), rewrites, callbacks) {
                 *run.reporter.lock() = Some(spawn_own("heapline-write", || reporter.run())?);
             }
@@ -137,7 +137,8 @@ impl Run {
         Ok(run)
     }
 
-    fn poll(&self) {
+    /// If the level `is_watched`, it is also read between ticks that are far apart.
+    fn poll(&self, is_watched: bool) {
         let (mut due, mut spent) = (Instant::now(), Duration::ZERO);
         loop {
             // Ticks that were missed are not made up for, and costly ones come less often.
@@ -149,6 +150,15 @@ impl Run {
                 .checked_add(pause)
                 .unwrap_or(due + Duration::from_secs(1 << 30))
                 .max(Instant::now());
+            while is_watched && due > Instant::now() + 2 * LOOK_EVERY {
+                if !self.sleep_until(Instant::now() + LOOK_EVERY) {
+                    return;
+                }
+                let mut recording = self.recording.lock();
+                let began = Instant::now();
+                recording.look();
+                recording.polling += began.elapsed();
+            }
             if !self.sleep_until(due) {
                 return;
             }
@@ -157,9 +167,11 @@ impl Run {
             recording.tick(&self.gpus.fresh());
             spent = began.elapsed();
             recording.polling += spent;
-            self.level_bytes
-                .store(recording.ticker.level_bytes, Relaxed);
         }
+    }
+
+    pub fn watch(&self) -> MappedMutexGuard<'_, Watch> {
+        MutexGuard::map(self.recording.lock(), |recording| &mut recording.watch)
     }
 
     /// Answers false as soon as the run is stopping.
@@ -181,8 +193,7 @@ impl Run {
 
     pub fn reset(&self, label: &str) {
         if !self.is_inherited() {
-            let mut recording = self.recording.lock();
-            *recording = Recording::begin(&self.settings, Some(label.into()));
+            self.recording.lock().reset(&self.settings, label);
         }
     }
 

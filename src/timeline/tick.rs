@@ -11,31 +11,103 @@ use crate::{Stats, stack};
 /// Only the first so many regions have a series and spans.
 pub(crate) const MAX_REGION_SERIES: u32 = 256;
 
+/// How much memory the process holds, at one reading.
+#[derive(Clone, Copy)]
+pub(crate) struct Level {
+    /// The heap with all pools.
+    pub held_bytes: u64,
+    /// The most that those were since the reading before.
+    pub high_bytes: u64,
+    pub rss_bytes: Option<u64>,
+}
+
+/// The heap or a pool, which keep a high-water mark.
+#[derive(Clone, Copy, Default)]
+struct Holder {
+    live_bytes: u64,
+    /// The most since the last tick.
+    high_bytes: u64,
+}
+
+/// The sum of the holders. Their spikes may have come in turn, so only the tallest counts in its mark.
+#[derive(Default)]
+struct Sum {
+    live_bytes: u64,
+    kept_bytes: u64,
+    spike_bytes: u64,
+}
+
+impl Holder {
+    fn update(&mut self, (live_bytes, high_bytes): (u64, u64), sum: &mut Sum) {
+        let kept_bytes = live_bytes.min(self.live_bytes);
+        sum.live_bytes = sum.live_bytes.saturating_add(live_bytes);
+        sum.kept_bytes = sum.kept_bytes.saturating_add(kept_bytes);
+        sum.spike_bytes = sum.spike_bytes.max(high_bytes.saturating_sub(kept_bytes));
+        self.live_bytes = live_bytes;
+        self.high_bytes = self.high_bytes.max(high_bytes);
+    }
+
+    fn take_point(&mut self) -> Point {
+        spiked(self.live_bytes, std::mem::take(&mut self.high_bytes))
+    }
+}
+
 /// What the next tick is compared with.
 pub(crate) struct Ticker {
     time_ns: u64,
-    heap: Stats,
+    counts: Stats,
+    heap: Holder,
+    pools: Vec<Holder>,
     /// Each region's entries, and whether it was occupied.
     regions: Vec<(u64, bool)>,
-    /// The heap with all pools, or RSS, whichever is more.
-    pub level_bytes: u64,
 }
 
 impl Ticker {
     pub fn new() -> Self {
-        let heap = take(ROOT).stats;
-        let regions = on_timeline()
-            .map(|region| (take(region).entries, false))
-            .collect();
         Ticker {
             time_ns: 0,
-            heap,
-            regions,
-            level_bytes: 0,
+            counts: take(ROOT).stats,
+            heap: Holder::default(),
+            pools: Vec::new(),
+            regions: on_timeline()
+                .map(|region| (take(region).entries, false))
+                .collect(),
         }
     }
 
-    pub fn tick(&mut self, time_ns: u64, gpus: &[Gpu], tick: &mut Tick) {
+    /// Reads the level between two ticks. The marks that it takes are kept for the next.
+    pub fn look(&mut self) -> Level {
+        self.read_level().0
+    }
+
+    fn read_level(&mut self) -> (Level, Stats) {
+        let (mut heap, mut sum) = (take(ROOT).stats, Sum::default());
+        // The mark is taken after the bytes are read. A large block that came in between must not
+        // pass for a spike that is over.
+        if heap.live_bytes < heap.peak_bytes - heap.peak_bytes / 10 {
+            heap = Stats {
+                peak_bytes: heap.peak_bytes,
+                ..regions::read(ROOT, Peak::Tick, Visit::Look).stats
+            };
+        }
+        self.heap
+            .update((heap.live_bytes, heap.peak_bytes), &mut sum);
+        let mut books = books::lock();
+        self.pools.resize(books.pools.len(), Holder::default());
+        for (holder, pool) in self.pools.iter_mut().zip(&mut books.pools) {
+            holder.update(pool.take_high(), &mut sum);
+        }
+        drop(books);
+        let level = Level {
+            held_bytes: sum.live_bytes,
+            high_bytes: sum.kept_bytes.saturating_add(sum.spike_bytes),
+            // While debug info is being read, RSS says more of heapline than of the program.
+            rss_bytes: memory::rss_bytes().filter(|_| !stack::is_reading_debug_info()),
+        };
+        (level, heap)
+    }
+
+    pub fn tick(&mut self, time_ns: u64, gpus: &[Gpu], tick: &mut Tick) -> Level {
         let length_ns = time_ns - std::mem::replace(&mut self.time_ns, time_ns);
         tick.time_ns = time_ns;
         let Tick {
@@ -46,15 +118,10 @@ impl Ticker {
         points.clear();
         active_regions.clear();
         let flat = |value| Point::from([value; 3]);
-        let spiked = |last: u64, high: u64| Point {
-            last,
-            min: last,
-            max: high.max(last),
-        };
 
-        let heap = take(ROOT).stats;
-        let added = heap.since(&std::mem::replace(&mut self.heap, heap));
-        points.push((SeriesKind::Heap, spiked(heap.live_bytes, heap.peak_bytes)));
+        let (level, counts) = self.read_level();
+        let added = counts.since(&std::mem::replace(&mut self.counts, counts));
+        points.push((SeriesKind::Heap, self.heap.take_point()));
         if length_ns > 0 {
             let per_second = |count: u64| flat((count as f64 * 1e9 / length_ns as f64) as u64);
             points.push((
@@ -66,9 +133,7 @@ impl Ticker {
                 per_second(added.allocations + added.reallocations),
             ));
         }
-        // While debug info is being read, RSS says more of heapline than of the program.
-        let rss = memory::rss_bytes().filter(|_| !stack::is_reading_debug_info());
-        points.extend(rss.map(|rss| (SeriesKind::Rss, flat(rss))));
+        points.extend(level.rss_bytes.map(|rss| (SeriesKind::Rss, flat(rss))));
 
         let known = on_timeline();
         self.regions.resize(known.len(), (0, false));
@@ -84,13 +149,9 @@ impl Ticker {
             }
         }
 
-        let mut held = heap.live_bytes;
-        for (index, pool) in (0..).zip(&mut books::lock().pools) {
-            let (live, high) = pool.take_high();
-            points.push((SeriesKind::Pool(index), spiked(live, high)));
-            held = held.saturating_add(live);
+        for (index, pool) in (0..).zip(&mut self.pools) {
+            points.push((SeriesKind::Pool(index), pool.take_point()));
         }
-        self.level_bytes = held.max(rss.unwrap_or(0));
 
         let readings = || (0..).zip(gpus.iter().map(|gpu| &gpu.reading));
         points
@@ -100,6 +161,15 @@ impl Ticker {
         points.extend(readings().filter_map(|(gpu, read)| {
             Some((SeriesKind::GpuProcess(gpu), flat(read.process_bytes?)))
         }));
+        level
+    }
+}
+
+fn spiked(last: u64, high: u64) -> Point {
+    Point {
+        last,
+        min: last,
+        max: high.max(last),
     }
 }
 
@@ -110,4 +180,24 @@ fn take(region: u32) -> Reading {
 
 fn on_timeline() -> std::ops::Range<u32> {
     FIRST..regions::count().min(FIRST + MAX_REGION_SERIES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spikes_that_may_have_come_in_turn_do_not_add_up() {
+        let mut sum = Sum::default();
+        // One holds steady, one hands its bytes to the next, and one spikes.
+        for (live_bytes, reading) in [(5, (5, 5)), (70, (0, 70)), (0, (70, 70)), (1, (1, 91))] {
+            let high_bytes = 0;
+            Holder {
+                live_bytes,
+                high_bytes,
+            }
+            .update(reading, &mut sum);
+        }
+        assert_eq!((sum.live_bytes, sum.kept_bytes + sum.spike_bytes), (76, 96));
+    }
 }

@@ -43,6 +43,68 @@ fn a_spike_between_two_ticks_is_seen_in_its_phase() {
     });
 }
 
+/// Takes no tick but those of checkpoints and snapshots.
+fn unticked() -> heapline::ProfilerBuilder {
+    Profiler::builder()
+        .stacks(Stacks::Off)
+        .interval(Duration::from_secs(3600))
+}
+
+#[test]
+fn a_regions_spike_is_seen_in_its_phase_alone_and_its_peaks_stay_exact() {
+    alone(|| {
+        let spike = |bytes: u64| {
+            let _outer = profile_region!("outer");
+            let _inner = profile_region!("inner");
+            drop(block(bytes as usize));
+        };
+        spike(64 * MB);
+        let profiler = unticked().start().unwrap();
+        for sizes in [&[300, 0, 32 * MB, 0, MB, 900][..], &[200, 0]] {
+            for &bytes in sizes {
+                checkpoint("phase");
+                spike(bytes);
+            }
+            let profile = profiler.snapshot_unnamed();
+            for (region, profiled) in (0..).zip(&profile.regions) {
+                let peaks = profile.timeline.phases[1..]
+                    .iter()
+                    .map(|phase| phase.summary(SeriesKind::Region(region)).unwrap().peak);
+                assert_eq!(peaks.collect::<Vec<_>>(), sizes);
+                assert_eq!(Some(&profiled.stats.peak_bytes), sizes.iter().max());
+            }
+            profiler.reset("again");
+        }
+        let inner = heapline::Region::find("outer/inner").unwrap();
+        assert_eq!(inner.stats().peak_bytes, 64 * MB);
+    });
+}
+
+#[test]
+fn a_phase_includes_the_level_it_starts_at_but_not_the_rate_before() {
+    alone(|| {
+        let profiler = unticked().start().unwrap();
+        checkpoint("load");
+        let _held = block(50 * MB as usize);
+        checkpoint("rest");
+        let profile = profiler.stop().unwrap();
+        let [_, load, rest] = &profile.timeline.phases[..] else {
+            panic!("{profile}")
+        };
+        let heap = load.summary(SeriesKind::Heap).unwrap();
+        assert!(heap.min < MB, "{heap:?}");
+        assert!(heap.mean >= 50 * MB, "the start has no weight");
+        let rate = rest.summary(SeriesKind::AllocatedBytesPerSecond).unwrap();
+        assert!(
+            rate.peak
+                < load
+                    .summary(SeriesKind::AllocatedBytesPerSecond)
+                    .unwrap()
+                    .peak
+        );
+    });
+}
+
 #[test]
 fn heap_rss_and_regions_share_one_clock() {
     alone(|| {
@@ -162,6 +224,25 @@ fn a_threshold_calls_back_once_per_crossing() {
             assert!(alarms.recv().unwrap().totals.live_bytes >= 1000 * MB);
             assert!(alarms.recv_timeout(Duration::from_millis(200)).is_err());
         }
+    });
+}
+
+#[test]
+fn a_threshold_sees_crossings_that_no_tick_falls_in() {
+    alone(|| {
+        let (sender, alarms) = mpsc::channel();
+        let profiler = unticked()
+            .on_threshold(900 * MB, move |_| sender.send(()).unwrap())
+            .start()
+            .unwrap();
+        drop(block(1000 * MB as usize));
+        checkpoint("after the heap's");
+        drop(heapline::Pool::named("cuda").track(1000 * MB));
+        profiler.reset("after the pool's");
+        assert_eq!(alarms.iter().take(2).count(), 2);
+        // Nor does it wait an hour for the next tick.
+        let _held = block(1000 * MB as usize);
+        alarms.recv().unwrap();
     });
 }
 
