@@ -64,6 +64,7 @@ pub(super) unsafe fn resized(
     let start = Registers::here();
     let arrival = Arrival::Resized {
         copied: if moved { old_size.min(size) } else { 0 },
+        grew: size > old_size,
     };
     let tag = shard::with(|local| {
         let keepers = match old.map(Tag::owner) {
@@ -251,7 +252,7 @@ impl Local {
                     record.site,
                     &sample,
                     record.size,
-                    age,
+                    (!resized).then_some(age),
                     self.root.profile_peak(0),
                 );
             }

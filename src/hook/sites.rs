@@ -37,7 +37,7 @@ impl Key {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Arrival {
     New,
-    Resized { copied: usize },
+    Resized { copied: usize, grew: bool },
 }
 
 /// Blocks are in 1024ths throughout. The fields are in the order of how often they are touched.
@@ -60,6 +60,8 @@ pub(crate) struct Tally {
     pub lifetimes: [u64; LIFETIME_BUCKETS],
     /// The bytes are those copied.
     pub reallocated: Weight,
+    /// The part of `reallocated` that made no block larger.
+    pub shrunk: Weight,
 }
 
 impl Tally {
@@ -297,18 +299,23 @@ pub(super) fn allocated(
     };
     let bucket = &mut tally.sizes[size_bucket(size)];
     *bucket = bucket.wrapping_add(weight.blocks);
-    if let Arrival::Resized { copied } = arrival {
+    if let Arrival::Resized { copied, grew } = arrival {
         let bytes = u128::from(weight.blocks) * copied as u128 / u128::from(ONE_BLOCK);
-        tally.reallocated.add(Weight {
+        let copy = Weight {
             bytes: bytes as u64,
             ..weight
-        });
+        };
+        tally.reallocated.add(copy);
+        if !grew {
+            tally.shrunk.add(copy);
+        }
     }
     id
 }
 
+/// A block that is resized lives on, so it leaves its site with no `age_bucket`.
 #[inline(always)]
-pub(super) fn freed(id: u32, sample: &Sample, size: u64, age_bucket: usize, peak: i64) {
+pub(super) fn freed(id: u32, sample: &Sample, size: u64, age_bucket: Option<usize>, peak: i64) {
     let weight = sample.weigh(size);
     let tally = &mut *site(id).tally.lock();
     if tally.session == sample.session {
@@ -316,8 +323,10 @@ pub(super) fn freed(id: u32, sample: &Sample, size: u64, age_bucket: usize, peak
         tally.live.blocks = tally.live.blocks.saturating_sub(weight.blocks);
         tally.live.bytes = tally.live.bytes.saturating_sub(weight.bytes);
         tally.low = tally.low.min(tally.live.bytes);
-        let bucket = &mut tally.lifetimes[age_bucket % LIFETIME_BUCKETS];
-        *bucket = bucket.wrapping_add(weight.blocks);
+        if let Some(age_bucket) = age_bucket {
+            let bucket = &mut tally.lifetimes[age_bucket % LIFETIME_BUCKETS];
+            *bucket = bucket.wrapping_add(weight.blocks);
+        }
     }
 }
 

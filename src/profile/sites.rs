@@ -46,8 +46,8 @@ impl AddAssign for Amount {
 
 /// The blocks allocated from one stack, in one region, on the heap or in one pool.
 ///
-/// Sampled figures are already scaled up. A `realloc` ends the old block's life at its site and
-/// begins a new block at the site that resized it.
+/// Sampled figures are already scaled up. A `realloc` takes a block from its site to the site that
+/// resized it, where its age starts again. Only a free ends its lifetime.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Site {
@@ -65,6 +65,9 @@ pub struct Site {
     pub allocated: Amount,
     /// The reallocations among them, and the bytes copied by those that moved the block.
     pub reallocated: Amount,
+    /// The part of `reallocated` that made no block larger. `None` if a saved profile lacks it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shrunk: Option<Amount>,
     /// Held now.
     pub live: Amount,
     /// The most blocks held at once, and the most bytes, which need not be at the same moment.
@@ -79,7 +82,7 @@ pub struct Site {
     pub oldest_ns: Option<u64>,
     /// Blocks by size; see [`SIZE_EDGES`].
     pub sizes: [u64; SIZE_BUCKETS],
-    /// Freed blocks by how long they lived.
+    /// Freed blocks by how long they lived since they were last resized.
     pub lifetimes: [u64; LIFETIME_BUCKETS],
     /// Live blocks by how old they are, in the same buckets.
     pub ages: [u64; LIFETIME_BUCKETS],

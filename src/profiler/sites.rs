@@ -73,6 +73,7 @@ impl RawSites {
                 samples: tally.samples,
                 allocated: amount(tally.allocated),
                 reallocated: amount(tally.reallocated),
+                shrunk: Some(amount(tally.shrunk)),
                 live: amount(tally.live),
                 peak: amount(tally.peak),
                 peak_is_upper_bound: false,
@@ -190,6 +191,7 @@ fn absorb(site: &mut Site, other: &Site) {
     site.samples += other.samples;
     site.allocated += other.allocated;
     site.reallocated += other.reallocated;
+    *site.shrunk.get_or_insert_default() += other.shrunk.unwrap_or_default();
     site.live += other.live;
     site.peak += other.peak;
     site.peak_is_upper_bound = true;

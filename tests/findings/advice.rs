@@ -15,24 +15,19 @@ fn remedies(profile: &Profile) -> Vec<(Remedy, u64)> {
 
 #[test]
 fn buffers_regrown_often_or_to_a_large_size_want_a_capacity() {
-    let advised = |frame, count: u64, bytes| {
+    let advised = |count: u64, shrinks, bytes| {
         let mut profile = profile();
-        site(&mut profile, &[frame, "app::f@1"], count + count / 8, bytes).reallocated =
-            amount(count, bytes / 2);
+        let site = site(&mut profile, &["app::f@1"], count + count / 8, bytes);
+        (site.reallocated, site.shrunk) = (amount(count, bytes / 2), Some(amount(shrinks, 0)));
         remedies(&profile)
     };
+    assert_eq!(advised(8000, 0, 500 * KIB), [(Remedy::WithCapacity, 8000)]);
+    assert_eq!(advised(20, 0, 16 * MIB), [(Remedy::WithCapacity, 20)]);
+    assert_eq!(advised(20, 0, 4 * KIB), []);
+    assert_eq!(advised(8000, 8000, 16 * MIB), []);
     assert_eq!(
-        advised("alloc::grow", 8000, 500 * KIB),
-        [(Remedy::WithCapacity, 8000)]
-    );
-    assert_eq!(
-        advised("alloc::grow", 20, 16 * MIB),
-        [(Remedy::WithCapacity, 20)]
-    );
-    assert_eq!(advised("alloc::grow", 20, 4 * KIB), []);
-    assert_eq!(
-        advised("alloc::vec::Vec<T>::shrink_to_fit", 8000, 16 * MIB),
-        []
+        advised(8000, 1000, 16 * MIB),
+        [(Remedy::WithCapacity, 7000)]
     );
 }
 
@@ -65,4 +60,17 @@ fn a_dependency_must_make_far_more_of_them() {
     };
     assert_eq!(advised(10_000), []);
     assert_eq!(advised(40_000), [(Remedy::Reuse, 40_000)]);
+}
+
+#[test]
+fn blocks_that_are_cut_to_size_are_temporaries_only_if_they_are_freed() {
+    let advised = |freed| {
+        let mut profile = profile();
+        let site = site(&mut profile, &["app::f@1"], 40_000, 80 * MIB);
+        (site.reallocated, site.shrunk) = (amount(20_000, 0), Some(amount(20_000, 0)));
+        site.lifetimes[0] = freed;
+        remedies(&profile)
+    };
+    assert_eq!(advised(0), []);
+    assert_eq!(advised(20_000), [(Remedy::Reuse, 20_000)]);
 }

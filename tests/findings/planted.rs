@@ -189,6 +189,27 @@ fn regrown_vec() {
     });
 }
 
+#[inline(never)]
+fn cut_to_size() -> Box<[u8]> {
+    let mut bytes = black_box(Vec::with_capacity(4096));
+    bytes.resize(100, 1);
+    bytes.into_boxed_slice()
+}
+
+#[test]
+fn buffers_cut_to_size_and_kept() {
+    let program = || (0..2000).map(|_| cut_to_size()).collect::<Vec<_>>();
+    profile_of("buffers_cut_to_size_and_kept", program, |profile| {
+        assert_eq!(profile.advice(), []);
+        let hotspot = &profile.hotspots()[0];
+        assert_eq!(hotspot.figures.lifetimes.iter().sum::<u64>(), 0);
+        for &site in &hotspot.sites {
+            let site = &profile.sites[site as usize];
+            assert_eq!(site.shrunk, Some(site.reallocated));
+        }
+    });
+}
+
 #[test]
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn fragmented_heap() {

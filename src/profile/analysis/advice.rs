@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::regions::calls;
 use super::{Hotspot, Origin};
 use crate::profile::units::Count;
-use crate::profile::{Bytes, Code, Profile};
+use crate::profile::{Amount, Bytes, Code, Profile};
 
 /// An estimate from fewer samples is too rough to advise on.
 const MIN_SAMPLES: u64 = 8;
@@ -83,32 +83,27 @@ impl Profile {
         let many = |count| count >= MANY_CALLS.max(calls(&self.totals) / share);
         let large = allocated.bytes >= LARGE_BYTES.max(self.totals.allocated_bytes / share);
         let matters = |count| many(count) || large && count >= MANY_CALLS;
-        let regrowths = figures.reallocated.blocks;
-        let site = hotspot.sites[0];
+        let regrown = self.regrown(hotspot);
+        let regrowths = regrown.blocks;
 
         // The share is low because one sample of a buffer's small first block stands for thousands.
         let regrows = regrowths >= allocated.blocks / 8
             && (many(regrowths) || large && regrowths >= MANY_REGROWTHS);
         let (remedy, count, bytes) = if regrows {
-            (!self.shrinks(site)).then_some((
-                Remedy::WithCapacity,
-                regrowths,
-                figures.reallocated.bytes,
-            ))?
+            (Remedy::WithCapacity, regrowths, regrown.bytes)
         } else {
-            let temporaries = figures
-                .temporaries(&self.thresholds)?
-                .saturating_sub(regrowths);
+            let temporaries = figures.temporaries(&self.thresholds)?;
+            let bytes_each = allocated.bytes.checked_div(figures.new_blocks())?;
             matters(temporaries).then_some((
                 Remedy::Reuse,
                 temporaries,
-                temporaries.saturating_mul(figures.mean_bytes?),
+                temporaries.saturating_mul(bytes_each),
             ))?
         };
         Some(Advice {
             remedy,
             origin: hotspot.origin.clone(),
-            site,
+            site: hotspot.sites[0],
             count,
             bytes,
             exact: figures.exact,
@@ -119,13 +114,15 @@ impl Profile {
         matches!(origin, Origin::Named { head, via: None } if self.code(head) == Code::Program)
     }
 
-    /// Whether a site's reallocations make blocks smaller, which no capacity would prevent.
-    fn shrinks(&self, site: u32) -> bool {
-        self.symbols(&self.sites[site as usize])
-            .take_while(|symbol| symbol.code() <= Code::Runtime)
-            .any(|symbol| {
-                symbol.function.contains("shrink") || symbol.function.contains("into_boxed")
-            })
+    /// The reallocations that made a block larger. No capacity would prevent the others.
+    fn regrown(&self, hotspot: &Hotspot) -> Amount {
+        let sites = hotspot.sites.iter().map(|&site| &self.sites[site as usize]);
+        let mut regrown = hotspot.figures.reallocated;
+        for shrunk in sites.filter_map(|site| site.shrunk) {
+            regrown.blocks = regrown.blocks.saturating_sub(shrunk.blocks);
+            regrown.bytes = regrown.bytes.saturating_sub(shrunk.bytes);
+        }
+        regrown
     }
 }
 

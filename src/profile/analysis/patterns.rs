@@ -113,10 +113,18 @@ impl Figures {
         }
     }
 
-    /// How many blocks were freed within a millisecond, if that is nine in ten or more.
+    /// The blocks that began here, as opposed to those that were resized here.
+    pub(super) fn new_blocks(&self) -> u64 {
+        self.allocated
+            .blocks
+            .saturating_sub(self.reallocated.blocks)
+    }
+
+    /// How many new blocks were freed within a millisecond, if that is nine in ten or more.
     pub(super) fn temporaries(&self, thresholds: &Thresholds) -> Option<u64> {
-        let temporaries = count(&self.lifetimes, thresholds, ..TEMPORARY_NS);
-        (temporaries >= self.allocated.blocks - self.allocated.blocks / 10).then_some(temporaries)
+        let new = self.new_blocks();
+        let temporaries = count(&self.lifetimes, thresholds, ..TEMPORARY_NS).min(new);
+        (temporaries >= new - new / 10).then_some(temporaries)
     }
 }
 
