@@ -86,3 +86,23 @@ fn what_was_not_measured_is_absent() {
     profile.memory.rss_bytes = None;
     assert_eq!(profile.rss_breakdown(), None);
 }
+
+#[test]
+fn a_few_large_buffers_that_the_allocator_keeps_are_no_fragmentation() {
+    let findings = |blocks| {
+        let mut profile = holed(110);
+        site(&mut profile, &["app::f@1"], blocks, 60 * MIB).at_peak = amount(blocks, 60 * MIB);
+        profile.findings().len()
+    };
+    assert_eq!([1, 4, 60, 60_000].map(findings), [0, 0, 1, 1]);
+}
+
+#[test]
+fn a_heap_with_next_to_nothing_in_it_is_not_fragmented() {
+    let findings = |blocks| {
+        let mut profile = holed(110);
+        (profile.totals.live_blocks, profile.totals.live_bytes) = (blocks, blocks * 32);
+        profile.findings().len()
+    };
+    assert_eq!([5, 5000].map(findings), [0, 1]);
+}

@@ -9,6 +9,8 @@ use crate::profile::{Arena, Bytes, Printable, Profile};
 
 /// Less free memory than this is not worth a finding, whatever its share.
 const NOTABLE_FREE_BYTES: u64 = 8 << 20;
+/// Fewer live blocks than this, if they hold next to nothing, do not break the free memory up.
+const FEW_BLOCKS: u64 = 64;
 
 /// RSS in parts. The `_bytes` parts add up to `rss_bytes` once `untouched_bytes` is taken off.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,18 +92,29 @@ impl Profile {
         })
     }
 
-    /// The breakdown, if memory that the program freed is a large part of RSS.
+    /// The breakdown, if a large part of RSS is holes that the program left between its blocks.
     pub(super) fn fragmentation(&self) -> Option<RssBreakdown> {
         let rss = self.rss_breakdown()?;
         let kept = rss.kept_free_bytes?;
+        let totals = &self.totals;
+        let is_empty = totals.live_blocks < FEW_BLOCKS && totals.live_bytes < kept / 100;
         // Naming frames frees much memory too, and that is not the program's doing.
-        let fall = self
-            .totals
+        let fall = totals
             .peak_bytes
-            .saturating_sub(self.totals.live_bytes);
+            .saturating_sub(totals.live_bytes)
+            .saturating_sub(self.freed_in_blocks_of(kept / 8));
         let programs_rss = rss.rss_bytes.saturating_sub(rss.heapline_bytes);
-        (kept >= NOTABLE_FREE_BYTES && kept >= programs_rss / 5 && fall >= kept / 3 * 2)
-            .then_some(rss)
+        let is_notable = kept >= NOTABLE_FREE_BYTES && kept >= programs_rss / 5;
+        (is_notable && !is_empty && fall >= kept / 3 * 2).then_some(rss)
+    }
+
+    /// What has been freed since the heap's peak in blocks of at least `min_bytes`. An allocator
+    /// that keeps such a buffer keeps it whole, for the next one.
+    fn freed_in_blocks_of(&self, min_bytes: u64) -> u64 {
+        let large = self.sites.iter().filter(|site| {
+            site.pool.is_none() && site.at_peak.bytes / site.at_peak.blocks.max(1) >= min_bytes
+        });
+        total(large.map(|site| site.at_peak.bytes.saturating_sub(site.live.bytes)))
     }
 }
 
