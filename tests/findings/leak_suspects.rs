@@ -1,7 +1,7 @@
 //! Growth is told from filling, swinging and sampling noise.
 
-use heapline::Profile;
 use heapline::profile::SeriesKind;
+use heapline::{Profile, Stacks};
 
 use crate::synthetic::*;
 
@@ -187,6 +187,179 @@ fn growth_that_no_stack_explains_is_put_down_to_the_innermost_region() {
         (&suspect.origin, suspect.region.as_deref()),
         (&None, Some("serve/sessions"))
     );
+}
+
+/// A hotspot's name, and its live megabytes by the share of the run that is over.
+type Part<'a> = (&'a str, &'a dyn Fn(f64) -> f64);
+
+/// The suspects among `parts`, beside `older` megabytes from before the profile.
+fn suspects_beside(older: impl Fn(f64) -> f64, parts: &[Part]) -> Vec<String> {
+    let mut profile = profile();
+    for (name, live) in parts {
+        add(
+            &mut profile,
+            &format!("app::{name}@1"),
+            history(|done| MB * live(done)),
+        );
+    }
+    add_series(&mut profile, SeriesKind::Heap, |done| {
+        MB * (older(done) + parts.iter().map(|(_, live)| live(done)).sum::<f64>())
+    });
+    suspects(&profile)
+}
+
+const REFRESH: Part = ("refresh", &|done| 12.0 * done);
+const LEAK: Part = ("leak", &|done| 2.0 * done);
+const BATCH: Part = ("batch", &|done| 80.0 * (done * 2.7).fract());
+
+#[test]
+fn blocks_that_only_replace_others_are_not_suspects() {
+    let cache = |done| 16.0 - 12.0 * done;
+    assert_eq!(suspects_beside(cache, &[REFRESH]), [""; 0]);
+    assert_eq!(suspects_beside(cache, &[REFRESH, BATCH]), [""; 0]);
+    let parts: [Part; 2] = [("key", &|done| done), ("value", &|done| 11.0 * done)];
+    assert_eq!(suspects_beside(cache, &parts), [""; 0]);
+    let source: Part = ("load", &|done| if done > 0.0 { cache(done) } else { 0.0 });
+    assert_eq!(suspects_beside(|_| 0.0, &[source, REFRESH]), [""; 0]);
+}
+
+#[test]
+fn a_region_that_only_takes_over_from_another_is_not_a_suspect() {
+    let mut profile = profile();
+    region(&mut profile, "serve");
+    add_series(&mut profile, SeriesKind::Region(0), |done| 12.0 * MB * done);
+    add_series(&mut profile, SeriesKind::Heap, |_| 16.0 * MB);
+    assert_eq!(profile.leak_suspects(), []);
+}
+
+#[test]
+fn a_leak_beside_turnover_is_the_only_suspect() {
+    let cache = |done| 16.0 - 12.0 * done;
+    assert_eq!(suspects_beside(cache, &[REFRESH, LEAK]), ["app::leak"]);
+    let fast: Part = ("leak", &|done| 50.0 * done);
+    assert_eq!(suspects_beside(cache, &[REFRESH, fast]), ["app::leak"]);
+    assert_eq!(
+        suspects_beside(|done| cache(done) + done, &[REFRESH]),
+        ["?"]
+    );
+
+    let alike: Part = ("leak", &|done| 11.5 * done);
+    let found = suspects_beside(cache, &[REFRESH, alike]);
+    assert_eq!(found, ["app::refresh", "app::leak"], "either may be it");
+}
+
+#[test]
+fn a_leak_beside_a_heap_that_shrinks_or_swings_is_a_suspect() {
+    for fall in [0.5, 1.5, 2.5, 4.0, 90.0] {
+        let found = suspects_beside(|done| 100.0 - fall * done, &[LEAK]);
+        assert_eq!(found, ["app::leak"], "beside a fall of {fall} MB");
+    }
+    for tenths in 15..200 {
+        let teeth = f64::from(tenths) / 10.0;
+        let batch: Part = ("batch", &|done| {
+            (30.0 * (done * teeth).fract() - 1.0).max(0.0)
+        });
+        let found = suspects_beside(|_| 5.0, &[LEAK, batch]);
+        assert_eq!(found, ["app::leak"], "beside {teeth} teeth");
+    }
+}
+
+#[test]
+fn a_leak_is_a_suspect_after_its_line_has_freed_a_far_larger_block() {
+    for freed in [0.4, 0.5, 0.7] {
+        let block = |done| if done < freed { 100.0 * MB } else { 0.0 };
+        let after = |done: f64| block(done) + 10.0 * MB * (done - freed).max(0.0);
+        assert!(is_suspect(after), "since {freed}");
+        assert!(
+            is_suspect(|done| block(done) + 10.0 * MB * done),
+            "around {freed}"
+        );
+    }
+    let round = |done: f64| match (done * 1.9).fract() {
+        ..0.1 => 0.0,
+        share => MB * (100.0 + 10.0 * share),
+    };
+    assert!(!is_suspect(round), "a large block in each round");
+}
+
+/// Whether `blocks` buffers that last doubled at `last_step`, over a twentieth of the run, are a
+/// suspect. RSS is `resident` of their capacity and of what is written.
+fn buffers_are_suspects(blocks: u64, last_step: f64, resident: fn(f64, f64) -> f64) -> bool {
+    let written = |done: f64| 16.0 * MB * done / last_step;
+    let capacity = |done: f64| {
+        let size = |lead: f64| (done * lead / last_step).log2().ceil().exp2();
+        8.0 * MB * (size(1.0) + size(1.05))
+    };
+    let mut profile = profile();
+    add(&mut profile, "app::log@1", history(capacity));
+    let site = &mut profile.sites[0];
+    (site.live.blocks, site.allocated) = (blocks, amount(12 * blocks, 2 * site.live.bytes));
+    add_series(&mut profile, SeriesKind::Heap, capacity);
+    add_series(&mut profile, SeriesKind::Rss, |done| {
+        resident(capacity(done), written(done))
+    });
+    suspects(&profile) == ["app::log"]
+}
+
+#[test]
+fn many_buffers_that_double_together_are_a_suspect() {
+    for percent in 54..=96 {
+        let last_step = f64::from(percent) / 100.0;
+        assert!(
+            buffers_are_suspects(200, last_step, |_, written| written),
+            "last doubled at {last_step}"
+        );
+    }
+    assert!(!buffers_are_suspects(200, 0.6, |_, written| written.min(17.0 * MB)));
+}
+
+#[test]
+fn a_table_that_touches_all_its_pages_is_a_suspect_only_soon_after_it_doubles() {
+    let is_suspect = |last_step| buffers_are_suspects(1, last_step, |capacity, _| capacity);
+    assert_eq!(
+        [0.9, 0.82, 0.7, 0.55].map(is_suspect),
+        [true, true, false, false]
+    );
+}
+
+/// A heap that gains 4 MB, and a line that holds as much in 4,000 blocks from 100 stacks, none
+/// with a history. `young` of each stack's 40 blocks are under a second old.
+fn scattered(young: u64, freed: u64) -> Profile {
+    let mut profile = profile();
+    profile.sampling.stacks = Stacks::Every;
+    for _ in 0..100 {
+        let site = site(&mut profile, &["app::f@1"], 40 + freed, (40 + freed) * 1000);
+        (site.live, site.oldest_ns) = (amount(40, 40_000), Some(4 * SECOND));
+        (site.ages[3], site.ages[4], site.lifetimes[4]) = (young, 40 - young, freed);
+    }
+    add_series(&mut profile, SeriesKind::Heap, |done| {
+        4.0 * MB * (1.0 + done)
+    });
+    profile
+}
+
+#[test]
+fn a_leak_through_stacks_with_no_history_is_named_from_its_ages() {
+    let profile = scattered(10, 0);
+    assert_eq!(suspects(&profile), ["app::f"]);
+    let rate = profile.leak_suspects()[0].bytes_per_hour;
+    assert!((rate / (3600.0 * MB) - 1.0).abs() < 0.01, "{rate}");
+    assert_eq!(suspects(&scattered(0, 0)), ["?"], "a cache that is full");
+    assert_eq!(suspects(&scattered(20, 80)), ["?"], "one that turns over");
+}
+
+#[test]
+fn every_stack_is_asked_for_only_if_some_were_skipped() {
+    let asks = |stacks, gap_bytes| {
+        let mut profile = scattered(0, 0);
+        (profile.sampling.stacks, profile.sampling.gap_bytes) = (stacks, gap_bytes);
+        [profile.to_string(), profile.findings()[0].sentence.clone()]
+            .map(|text| text.contains("HEAPLINE_STACKS=every"))
+    };
+    assert_eq!(asks(Stacks::Every, 0), [false; 2]);
+    assert_eq!(asks(Stacks::Auto, 0), [false; 2]);
+    assert_eq!(asks(Stacks::Auto, GAP), [true; 2]);
+    assert_eq!(asks(Stacks::Off, 0), [true; 2]);
 }
 
 const GAP: u64 = 512 * KIB;

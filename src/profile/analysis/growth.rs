@@ -8,11 +8,11 @@ use crate::profile::units::per_hour;
 /// Growth that has gone on for less time is a program building its data.
 const MIN_SPAN_NS: u64 = 1_000_000_000;
 /// Less growth is not worth a finding.
-const MIN_BYTES: u64 = 16 << 10;
+pub(super) const MIN_BYTES: u64 = 16 << 10;
 /// The floor must rise in each part of a stretch at this much of its mean rate.
 const MIN_EVENNESS: f64 = 0.3;
 /// A sampled floor that never falls must rise by this many standard errors in all.
-const SURE_ERRORS: f64 = 4.0;
+pub(super) const SURE_ERRORS: f64 = 4.0;
 /// One that does fall wanders as samples are replaced, and must rise by this many in each quarter.
 const SURE_ERRORS_PER_QUARTER: f64 = 2.0;
 /// The parts that a floor which hardly ever falls is cut into.
@@ -66,6 +66,20 @@ pub(super) fn floors(
     floors
 }
 
+/// The least of the finer `floors` in each window that ends at `ends_ns`.
+pub(super) fn coarsen(floors: &[Floor], ends_ns: &[u64]) -> Vec<Floor> {
+    let window = |floor: &Floor| ends_ns.partition_point(|&end_ns| end_ns < floor.end_ns);
+    let merge = |run: &[Floor]| {
+        Some(Floor {
+            start_ns: run[0].start_ns,
+            end_ns: *ends_ns.get(window(&run[0]))?,
+            bytes: run.iter().map(|floor| floor.bytes).min()?,
+        })
+    };
+    let runs = floors.chunk_by(|a, b| window(a) == window(b));
+    runs.filter_map(merge).collect()
+}
+
 fn span_ns(floors: &[Floor]) -> u64 {
     match (floors.first(), floors.last()) {
         (Some(first), Some(last)) => last.end_ns.saturating_sub(first.start_ns),
@@ -74,7 +88,7 @@ fn span_ns(floors: &[Floor]) -> u64 {
 }
 
 /// The floors that end after `time_ns`.
-fn since(floors: &[Floor], time_ns: u64) -> &[Floor] {
+pub(super) fn since(floors: &[Floor], time_ns: u64) -> &[Floor] {
     &floors[floors.partition_point(|floor| floor.end_ns <= time_ns)..]
 }
 
@@ -94,7 +108,8 @@ fn latest(floors: &[Floor], span_ns: u64) -> &[Floor] {
 pub(super) fn steady(floors: &[Floor], error: f64) -> Option<Growth> {
     let whole_ns = span_ns(floors);
     // A fall in the first third is the program starting up.
-    let earlier_fall = largest_fall(latest(floors, whole_ns / 3 * 2));
+    let after_start = latest(floors, whole_ns / 3 * 2);
+    let earlier_fall = largest_fall(after_start);
     [1, 2, 4].into_iter().find_map(|share| {
         let stretch = latest(floors, whole_ns / share);
         if span_ns(stretch) < MIN_SPAN_NS {
@@ -114,7 +129,9 @@ pub(super) fn steady(floors: &[Floor], error: f64) -> Option<Growth> {
         };
         // The last tooth of a sawtooth rises evenly too, but no further than the one before fell.
         let swing = largest_fall(latest(stretch, span_ns(stretch) / 2));
-        let is_tooth = earlier_fall > growth.bytes / 2 && earlier_fall / 4 > swing;
+        let is_tooth = earlier_fall > growth.bytes / 2
+            && earlier_fall / 4 > swing
+            && !fell_once(floors, after_start, growth);
         // A full cache wanders by a few percent as its entries are replaced.
         let wander = stretch.last()?.bytes / if fall > growth.bytes / 10 { 20 } else { 100 };
         (!is_tooth && growth.bytes >= wander && growth.bytes as f64 >= SURE_ERRORS * error)
@@ -161,13 +178,35 @@ fn even_rise(floors: &[Floor], parts: usize, noise: f64) -> Option<Growth> {
     (even && !levels_off).then_some(growth)
 }
 
+/// Each floor, and how far it is below the highest before it.
+fn falls(floors: &[Floor]) -> impl Iterator<Item = (Floor, u64)> {
+    floors.iter().scan(0, |highest, &floor| {
+        *highest = floor.bytes.max(*highest);
+        Some((floor, *highest - floor.bytes))
+    })
+}
+
 fn largest_fall(floors: &[Floor]) -> u64 {
-    let mut highest = 0;
-    let falls = floors.iter().map(|floor| {
-        highest = floor.bytes.max(highest);
-        highest - floor.bytes
+    falls(floors).map(|(_, fall)| fall).max().unwrap_or(0)
+}
+
+/// Whether the largest fall in `stretch` was of something other than an earlier round of `growth`:
+/// far more than has come back, and gained far faster.
+fn fell_once(floors: &[Floor], stretch: &[Floor], growth: Growth) -> bool {
+    let deepest = falls(stretch).max_by_key(|&(_, fall)| fall);
+    let Some(((bottom, fall), now)) = deepest.zip(stretch.last()) else {
+        return false;
+    };
+    let before = floors
+        .windows(2)
+        .filter(|pair| pair[1].end_ns <= bottom.end_ns);
+    let at_like_pace = before.map(|pair| {
+        let hours = span_ns(&pair[..1]) as f64 / 3600e9;
+        let rise = pair[1].bytes.saturating_sub(pair[0].bytes);
+        (rise as f64).min(4.0 * growth.bytes_per_hour * hours)
     });
-    falls.max().unwrap_or(0)
+    now.bytes.saturating_sub(bottom.bytes) < fall / 2
+        && at_like_pace.sum::<f64>() < fall as f64 / 4.0
 }
 
 /// The first floor, and each later one that is more than `min_step` above the last one listed.
@@ -175,6 +214,27 @@ fn steps(floors: &[Floor], min_step: u64) -> Vec<Floor> {
     let mut steps = floors.to_vec();
     steps.dedup_by(|floor, step| floor.bytes <= step.bytes.saturating_add(min_step));
     steps
+}
+
+/// The steps of `floors`, but for brief ones on the way to twice the last. Buffers that double
+/// together do not all do so in one window.
+fn plateaus(floors: &[Floor]) -> Vec<Floor> {
+    let steps = steps(floors, 0);
+    let mut plateaus: Vec<Floor> = Vec::new();
+    for (at, &step) in steps.iter().enumerate() {
+        let is_passing = plateaus
+            .last()
+            .zip(steps.get(at + 1))
+            .is_some_and(|(from, next)| {
+                next.bytes / 9 <= from.bytes / 4
+                    && next.end_ns.saturating_sub(step.end_ns)
+                        <= step.end_ns.saturating_sub(from.end_ns) / 2
+            });
+        if !is_passing {
+            plateaus.push(step);
+        }
+    }
+    plateaus
 }
 
 /// How long the floor has stayed at its last step.
@@ -193,15 +253,15 @@ fn still_rising(floors: &[Floor], growth: Growth) -> bool {
             .max(span_ns(floors) / 8)
 }
 
-/// The growth of a buffer that doubles as it fills, up to its last step, if the next is not overdue.
+/// The growth of buffers that double as they fill, up to their last step, if the next is not overdue.
 ///
-/// At a steady rate each pause is twice the one before, so such a buffer is always mid-pause. From
-/// half-way through it, only `is_filling` can tell it from a buffer that has reached its size.
+/// At a steady rate each pause is twice the one before, so such a buffer is always mid-pause. After
+/// a quarter of it, only `is_filling` can tell it from a buffer that has reached its size.
 pub(super) fn doubling(
     floors: &[Floor],
     is_filling: impl Fn(Growth, u64) -> bool,
 ) -> Option<Growth> {
-    let steps = steps(floors, 0);
+    let steps = plateaus(floors);
     let &[.., first, second, third, last] = &steps[..] else {
         return None;
     };

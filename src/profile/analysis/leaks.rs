@@ -2,16 +2,17 @@
 //!
 //! A hotspot is a suspect on its own evidence if its growth is well beyond sampling noise. The
 //! timeline's series are exact, so growth there vouches for a hotspot that few samples show, and
-//! is reported by itself when no hotspot explains it.
+//! is reported by itself when no hotspot explains it. A flat heap shows a rise to be turnover.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::growth::{self, Floor, Growth};
 use super::{Hotspot, Origin};
-use crate::profile::units::{Elapsed, about, per_hour, place};
-use crate::profile::{Bytes, Profile, Series, SeriesKind};
+use crate::profile::units::{Elapsed, about, per_hour, place, total};
+use crate::profile::{Bytes, Profile, Series, SeriesKind, Stacks};
 
 /// Suspects explain a series if they make up this much of its growth, which they only estimate.
 const EXPLAINED_SHARE: f64 = 0.25;
@@ -41,16 +42,19 @@ pub struct LeakSuspect {
     pub time_to_limit_ns: Option<u64>,
     /// Whether every block was counted.
     pub exact: bool,
+    /// Whether every block had its stack recorded, so that recording more would name no origin.
+    #[serde(default)]
+    pub all_stacks_recorded: bool,
 }
 
 /// A growth, and the part of the program's memory that it is in.
 #[derive(Clone, Copy)]
-struct Lead<'a> {
-    hotspot: Option<&'a Hotspot>,
-    region: Option<u32>,
-    pool: Option<u32>,
-    live_bytes: u64,
-    growth: Growth,
+pub(super) struct Lead<'a> {
+    pub hotspot: Option<&'a Hotspot>,
+    pub region: Option<u32>,
+    pub pool: Option<u32>,
+    pub live_bytes: u64,
+    pub growth: Growth,
 }
 
 impl Profile {
@@ -68,39 +72,64 @@ impl Profile {
 
     pub(super) fn leak_suspects_among(&self, hotspots: &[Hotspot]) -> Vec<LeakSuspect> {
         let (mut leads, mut unsure) = (Vec::new(), Vec::new());
-        for hotspot in hotspots
-            .iter()
-            .filter(|hotspot| !hotspot.figures.history.is_empty())
-        {
+        for hotspot in hotspots {
             match self.sure_growth(hotspot) {
                 Some(growth) => leads.push(self.lead(hotspot, growth)),
-                None if hotspot.figures.bytes_per_sample(self) > 0.0 => unsure.push(hotspot),
+                None if self.may_hide_growth(hotspot) => unsure.push(hotspot),
                 None => {}
             }
         }
-        for series in self.growing_series() {
-            let is_inside = self.inside(&series);
-            let inside = leads.iter().filter(|lead| is_inside(lead));
-            let enough = EXPLAINED_SHARE * series.growth.bytes_per_hour;
-            if inside.map(|lead| lead.growth.bytes_per_hour).sum::<f64>() >= enough {
-                continue;
+        let growing = self.growing_series();
+        let (regions, wholes) = growing.split_at(growing.partition_point(|it| it.region.is_some()));
+        for &region in regions {
+            leads.extend(self.explain(region, &leads, &mut unsure));
+        }
+        // Turnover goes first, or it would pass for the cause of a real rise in the whole.
+        let pools: BTreeSet<_> = leads.iter().map(|lead| lead.pool).collect();
+        for pool in pools {
+            let turnover = self.turnover(pool, &leads, hotspots).unwrap_or_default();
+            for index in turnover.into_iter().rev() {
+                leads.remove(index);
             }
-            let vouched = unsure.iter().enumerate().filter_map(|(index, hotspot)| {
-                Some((index, self.sparse_lead(hotspot, series.growth.since_ns)?))
-            });
-            let likeliest = vouched
-                .filter(|(_, lead)| lead.growth.bytes_per_hour >= enough && is_inside(lead))
-                .max_by_key(|(_, lead)| lead.growth.bytes);
-            leads.push(likeliest.map_or(series, |(index, lead)| {
-                unsure.swap_remove(index);
-                lead
-            }));
+        }
+        for &whole in wholes {
+            leads.extend(self.explain(whole, &leads, &mut unsure));
         }
         leads.sort_by(|a, b| b.growth.bytes_per_hour.total_cmp(&a.growth.bytes_per_hour));
         leads.iter().map(|lead| self.suspect(lead)).collect()
     }
 
-    fn floors(&self, hotspot: &Hotspot) -> Vec<Floor> {
+    /// The lead to add for a growing series, unless `leads` explain it: the likeliest of the
+    /// `unsure` hotspots, which is taken from them, or else the series itself.
+    fn explain<'a>(
+        &self,
+        series: Lead<'a>,
+        leads: &[Lead],
+        unsure: &mut Vec<&'a Hotspot>,
+    ) -> Option<Lead<'a>> {
+        let is_inside = self.inside(&series);
+        let inside = leads.iter().filter(|lead| is_inside(lead));
+        let enough = EXPLAINED_SHARE * series.growth.bytes_per_hour;
+        if inside.map(|lead| lead.growth.bytes_per_hour).sum::<f64>() >= enough {
+            return None;
+        }
+        let vouched = unsure.iter().enumerate().filter_map(|(index, hotspot)| {
+            let growth = self
+                .sparse_growth(hotspot, series.growth.since_ns)
+                .filter(|growth| growth.bytes_per_hour >= enough)
+                .or_else(|| self.growth_by_age(hotspot, series.growth))?;
+            Some((index, self.lead(hotspot, growth)))
+        });
+        let likeliest = vouched
+            .filter(|(_, lead)| is_inside(lead))
+            .max_by_key(|(_, lead)| lead.growth.bytes);
+        Some(likeliest.map_or(series, |(index, lead)| {
+            unsure.swap_remove(index);
+            lead
+        }))
+    }
+
+    pub(super) fn floors(&self, hotspot: &Hotspot) -> Vec<Floor> {
         let figures = &hotspot.figures;
         // A resize frees the old block first, so the least of a buffer that only ever grows is 0
         // in each window that it grows in.
@@ -124,12 +153,35 @@ impl Profile {
         }
         let is_filling =
             |growth, idle_ns| hotspot.pool.is_none() && self.pages_are_filling(growth, idle_ns);
-        let is_one_buffer = figures.live.blocks <= 2 * hotspot.sites.len() as u64;
-        growth::steady(&floors, figures.standard_error(figures.live.bytes, self)).or_else(|| {
+        let error = figures.standard_error(figures.live.bytes, self);
+        growth::steady(&floors, error).or_else(|| {
             let growth = growth::doubling(&floors, is_filling)?;
-            (is_one_buffer && growth.bytes as f64 >= figures.bytes_per_sample(self))
-                .then_some(growth)
+            let (bytes, live) = (growth.bytes as f64, figures.live);
+            let is_sure = if live.blocks <= 2 * hotspot.sites.len() as u64 {
+                bytes >= figures.bytes_per_sample(self)
+            } else {
+                // Many blocks step up together as batches arrive too, but then they are no larger.
+                let have_grown = live.bytes / live.blocks / 3 >= figures.mean_bytes? / 2;
+                have_grown && bytes >= growth::SURE_ERRORS * error
+            };
+            is_sure.then_some(growth)
         })
+    }
+
+    /// Whether a hotspot could be growing though its history does not show it for sure.
+    fn may_hide_growth(&self, hotspot: &Hotspot) -> bool {
+        let figures = &hotspot.figures;
+        !figures.history.is_empty() && figures.bytes_per_sample(self) > 0.0
+            || self.is_scattered(hotspot)
+    }
+
+    /// Whether most of what a hotspot holds is in sites too small or too many to have been
+    /// followed from their first block.
+    fn is_scattered(&self, hotspot: &Hotspot) -> bool {
+        let sites = hotspot.sites.iter().map(|&site| &self.sites[site as usize]);
+        let unfollowed = sites.filter(|site| !matches!(site.history[..], [(0, _), ..]));
+        let bytes = total(unfollowed.map(|site| site.live.bytes));
+        bytes >= growth::MIN_BYTES.max(hotspot.figures.live.bytes / 2)
     }
 
     /// Whether RSS has lately gained on the heap as it would if a buffer were filling at this rate.
@@ -169,6 +221,17 @@ impl Profile {
         growing
     }
 
+    /// The floors of a series since it was last unknown.
+    pub(super) fn series_floors(&self, series: &Series) -> Vec<Floor> {
+        let known = series
+            .points
+            .rsplit(Option::is_none)
+            .next()
+            .unwrap_or_default();
+        let least = known.iter().flatten().map(|point| point.min);
+        growth::floors(&self.timeline.times_ns, least)
+    }
+
     fn series_lead(&self, series: &Series) -> Option<Lead<'static>> {
         let (region, pool, stats) = match series.kind {
             SeriesKind::Heap => (None, None, &self.totals),
@@ -178,11 +241,7 @@ impl Profile {
             SeriesKind::Pool(pool) => (None, Some(pool), &self.pools[pool as usize].stats),
             _ => return None,
         };
-        let known = series.points.rsplit(Option::is_none).next()?;
-        let floors = growth::floors(
-            &self.timeline.times_ns,
-            known.iter().flatten().map(|point| point.min),
-        );
+        let floors = self.series_floors(series);
         let growth =
             growth::steady(&floors, 0.0).filter(|_| growth::is_held(&floors, stats.live_bytes))?;
         Some(Lead {
@@ -195,17 +254,36 @@ impl Profile {
     }
 
     /// The growth since `since_ns` of a hotspot that has too few samples to be sure of it.
-    fn sparse_lead<'a>(&self, hotspot: &'a Hotspot, since_ns: u64) -> Option<Lead<'a>> {
+    fn sparse_growth(&self, hotspot: &Hotspot, since_ns: u64) -> Option<Growth> {
         let figures = &hotspot.figures;
-        if figures.oldest_ns? < self.duration_ns.saturating_sub(since_ns) / 4 {
+        let bytes_per_sample = figures.bytes_per_sample(self);
+        if bytes_per_sample == 0.0
+            || figures.oldest_ns? < self.duration_ns.saturating_sub(since_ns) / 4
+        {
             return None;
         }
-        let growth = growth::sparse(
-            &self.floors(hotspot),
-            since_ns,
-            figures.bytes_per_sample(self),
-        )?;
-        Some(self.lead(hotspot, growth))
+        growth::sparse(&self.floors(hotspot), since_ns, bytes_per_sample)
+    }
+
+    /// A scattered hotspot's part in the growth of a `series`, if its blocks' ages show a like rate.
+    fn growth_by_age(&self, hotspot: &Hotspot, series: Growth) -> Option<Growth> {
+        let figures = &hotspot.figures;
+        let series_ns = self.duration_ns.saturating_sub(series.since_ns);
+        let span_ns = figures.oldest_ns?.min(series_ns);
+        if span_ns < series_ns / 2 || !self.is_scattered(hotspot) {
+            return None;
+        }
+        let (bytes, within_ns) = figures.gained_lately(span_ns / 4 * 3, self)?;
+        let rate = per_hour(bytes, within_ns)?;
+        let is_like =
+            (EXPLAINED_SHARE..=1.0 / EXPLAINED_SHARE).contains(&(rate / series.bytes_per_hour));
+        let is_sure = bytes as f64 >= growth::SURE_ERRORS * figures.standard_error(bytes, self);
+        let bytes_per_hour = rate.min(series.bytes_per_hour);
+        (is_like && is_sure).then_some(Growth {
+            since_ns: self.duration_ns - span_ns,
+            bytes: (bytes_per_hour * span_ns as f64 / 3600e9) as u64,
+            bytes_per_hour,
+        })
     }
 
     fn lead<'a>(&self, hotspot: &'a Hotspot, growth: Growth) -> Lead<'a> {
@@ -266,6 +344,8 @@ impl Profile {
             bytes_per_hour: lead.growth.bytes_per_hour,
             time_to_limit_ns: hours_left.map(|hours| (hours * 3600e9) as u64),
             exact: lead.hotspot.is_none_or(|hotspot| hotspot.figures.exact),
+            all_stacks_recorded: self.sampling.stacks != Stacks::Off
+                && (self.sampling.gap_bytes == 0 || lead.pool.is_some()),
         }
     }
 }
@@ -291,8 +371,13 @@ impl LeakSuspect {
     }
 
     /// What to say of a suspect that has no origin.
-    pub(crate) const NO_ORIGIN: &str =
-        "No one recorded stack explains it. HEAPLINE_STACKS=every records them all.";
+    pub(crate) fn why_no_origin(&self) -> &'static str {
+        if self.all_stacks_recorded {
+            "No one line explains it. Sort the sites by live bytes, or diff two snapshots."
+        } else {
+            "No one recorded stack explains it. HEAPLINE_STACKS=every records them all."
+        }
+    }
 }
 
 impl fmt::Display for LeakSuspect {
@@ -309,7 +394,7 @@ impl fmt::Display for LeakSuspect {
                 "Memory{} {}. {}",
                 self.place(),
                 self.describe(),
-                Self::NO_ORIGIN
+                self.why_no_origin()
             ),
         }
     }

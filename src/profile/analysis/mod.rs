@@ -13,6 +13,7 @@ mod patterns;
 mod regions;
 mod rss;
 mod sort_key;
+mod turnover;
 
 pub use advice::{Advice, Remedy};
 pub use figures::Figures;

@@ -113,6 +113,20 @@ impl Figures {
         }
     }
 
+    /// About how many bytes were gained of late, from the ages of the live blocks, and in how long:
+    /// the last edge of their histogram that is within `max_ns`.
+    pub(super) fn gained_lately(&self, max_ns: u64, profile: &Profile) -> Option<(u64, u64)> {
+        let edges = profile.thresholds.lifetime_edges_ns();
+        let within_ns = edges.into_iter().rfind(|&edge| edge <= max_ns)?;
+        let young = count(&self.ages, &profile.thresholds, ..within_ns) as f64;
+        // Blocks that come and go account for this many young ones at any moment, at most.
+        let stays = edges.into_iter().chain([u64::MAX]).zip(self.lifetimes);
+        let passing = stays.map(|(edge, freed)| freed as f64 * edge.min(within_ns) as f64);
+        let gained = young - passing.sum::<f64>() / profile.duration_ns as f64;
+        let mean_bytes = self.live.bytes.checked_div(self.live.blocks)?;
+        Some(((gained * mean_bytes as f64) as u64, within_ns))
+    }
+
     /// The blocks that began here, as opposed to those that were resized here.
     pub(super) fn new_blocks(&self) -> u64 {
         self.allocated

@@ -39,7 +39,7 @@ fn leak_suspect(suspect: &LeakSuspect) -> String {
         paragraph(ITEM, &(name + &suspect.place())) + &paragraph(DETAIL, &suspect.describe());
     match suspect.origin {
         Some(_) => text,
-        None => text + &paragraph(DETAIL, LeakSuspect::NO_ORIGIN),
+        None => text + &paragraph(DETAIL, suspect.why_no_origin()),
     }
 }
 
