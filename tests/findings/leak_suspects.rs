@@ -438,3 +438,13 @@ fn a_sampled_leak_is_always_seen_and_named_once_it_has_a_few_samples() {
         );
     }
 }
+
+#[test]
+fn a_sampled_leak_is_named_though_its_samples_happen_to_pause() {
+    for seed in 0..2000 {
+        let (mut profile, random) = (profile(), &mut fastrand::Rng::with_seed(seed));
+        add_sampled(&mut profile, random, "app::leak@1", 12.0 * MB, 1.0, 9.0);
+        add_series(&mut profile, SeriesKind::Heap, |done| 12.0 * MB * done);
+        assert_eq!(suspects(&profile), ["app::leak"], "seed {seed}");
+    }
+}

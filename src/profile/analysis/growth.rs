@@ -286,15 +286,20 @@ pub(super) fn doubling(
     (on_time || idle_ns / 3 <= pause_ns && is_filling(growth, idle_ns)).then_some(growth)
 }
 
-/// A rise since `since_ns` that too few samples show for it to be even, if it could be steady.
-pub(super) fn sparse(floors: &[Floor], since_ns: u64, bytes_per_sample: f64) -> Option<Growth> {
+/// A rise since `since_ns` that too few samples show for it to be even, if it could be steady:
+/// its last sample is at most `max_pause` of their mean gaps ago.
+pub(super) fn sparse(
+    floors: &[Floor],
+    since_ns: u64,
+    bytes_per_sample: f64,
+    max_pause: f64,
+) -> Option<Growth> {
     let stretch = since(floors, since_ns);
     let growth = Growth::between(*stretch.first()?, *stretch.last()?)?;
     // Samples of blocks that live for a while come and go. Those of a leak stay.
     let stay = largest_fall(stretch) <= growth.bytes / 8;
-    // Random samples of a steady leak pause for five times their mean gap once in 150 times.
     let idle = idle_ns(stretch, &steps(stretch, 0)) as f64 / span_ns(stretch) as f64;
-    (stay && idle * growth.bytes as f64 / bytes_per_sample <= 5.0).then_some(growth)
+    (stay && idle * growth.bytes as f64 / bytes_per_sample <= max_pause).then_some(growth)
 }
 
 /// Whether the growth is still there. What was freed after the last window was no leak.

@@ -16,6 +16,9 @@ use crate::profile::{Bytes, Profile, Series, SeriesKind, Stacks};
 
 /// Suspects explain a series if they make up this much of its growth, which they only estimate.
 const EXPLAINED_SHARE: f64 = 0.25;
+/// Random samples of a steady leak pause for this many mean gaps once in 150 times, and once in
+/// 160,000. The longer pause is believed only if nothing else explains a series.
+const SAMPLE_PAUSES: [f64; 2] = [5.0, 12.0];
 /// The most series that are reported without a hotspot, or searched for one.
 const MAX_GROWING_SERIES: usize = 100;
 
@@ -113,16 +116,18 @@ impl Profile {
         if inside.map(|lead| lead.growth.bytes_per_hour).sum::<f64>() >= enough {
             return None;
         }
-        let vouched = unsure.iter().enumerate().filter_map(|(index, hotspot)| {
-            let growth = self
-                .sparse_growth(hotspot, series.growth.since_ns)
-                .filter(|growth| growth.bytes_per_hour >= enough)
-                .or_else(|| self.growth_by_age(hotspot, series.growth))?;
-            Some((index, self.lead(hotspot, growth)))
+        let likeliest = SAMPLE_PAUSES.into_iter().find_map(|max_pause| {
+            let vouched = unsure.iter().enumerate().filter_map(|(index, hotspot)| {
+                let growth = self
+                    .sparse_growth(hotspot, series.growth.since_ns, max_pause)
+                    .filter(|growth| growth.bytes_per_hour >= enough)
+                    .or_else(|| self.growth_by_age(hotspot, series.growth))?;
+                Some((index, self.lead(hotspot, growth)))
+            });
+            vouched
+                .filter(|(_, lead)| is_inside(lead))
+                .max_by_key(|(_, lead)| lead.growth.bytes)
         });
-        let likeliest = vouched
-            .filter(|(_, lead)| is_inside(lead))
-            .max_by_key(|(_, lead)| lead.growth.bytes);
         Some(likeliest.map_or(series, |(index, lead)| {
             unsure.swap_remove(index);
             lead
@@ -254,7 +259,7 @@ impl Profile {
     }
 
     /// The growth since `since_ns` of a hotspot that has too few samples to be sure of it.
-    fn sparse_growth(&self, hotspot: &Hotspot, since_ns: u64) -> Option<Growth> {
+    fn sparse_growth(&self, hotspot: &Hotspot, since_ns: u64, max_pause: f64) -> Option<Growth> {
         let figures = &hotspot.figures;
         let bytes_per_sample = figures.bytes_per_sample(self);
         if bytes_per_sample == 0.0
@@ -262,7 +267,7 @@ impl Profile {
         {
             return None;
         }
-        growth::sparse(&self.floors(hotspot), since_ns, bytes_per_sample)
+        growth::sparse(&self.floors(hotspot), since_ns, bytes_per_sample, max_pause)
     }
 
     /// A scattered hotspot's part in the growth of a `series`, if its blocks' ages show a like rate.
