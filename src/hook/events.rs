@@ -254,15 +254,13 @@ impl Local {
                 self.refresh();
             }
             if let Some(sample) = self.sampler.session().sample(mark) {
-                let age = self
-                    .sampler
-                    .session()
-                    .age_bucket(record.age_ns(clock::now_ns()));
+                let session = self.sampler.session();
+                let age = (!resized).then(|| session.age_bucket(record.age_ns(clock::now_ns())));
                 sites::freed(
                     record.site,
                     &sample,
                     record.size,
-                    (!resized).then_some(age),
+                    age,
                     self.root.profile_peak(0),
                 );
             }
