@@ -192,24 +192,65 @@ pub(super) fn forget_other_threads() {
     OWN_STARTING.store(0, Relaxed);
 }
 
+/// What the names of heapline's own threads start with.
+pub(crate) const OWN_PREFIX: &str = "heapline-";
+
 /// Starts a thread of heapline's own: it blocks every signal, and is in none of the figures.
 pub(crate) fn spawn_own<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    OWN_STARTING.fetch_add(1, Release);
-    let run = || {
-        context::become_own();
-        shard::with(|local| local.switch(regions::OWN));
-        OWN_STARTING.fetch_sub(1, Release);
-        work()
+    start_own(name, |builder| builder.spawn(|| run_own(work)))
+}
+
+/// Runs `work` on such a thread, with [descriptors of its own](os::take_own_descriptors), and waits
+/// for it. If no thread will start, it runs on this one.
+pub(crate) fn with_own_descriptors<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let mut work = Some(work);
+    let mut work = || {
+        work.take()
+            .expect("a thread that did not start took nothing")()
     };
+    let done = thread::scope(|scope| {
+        let apart = || {
+            os::take_own_descriptors();
+            work()
+        };
+        let thread = start_own("write", |builder| {
+            builder.spawn_scoped(scope, || run_own(apart))
+        });
+        Some(
+            thread
+                .ok()?
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
+    });
+    done.unwrap_or_else(work)
+}
+
+fn start_own<H>(name: &str, spawn: impl FnOnce(thread::Builder) -> io::Result<H>) -> io::Result<H> {
+    OWN_STARTING.fetch_add(1, Release);
     context::own(|| {
-        os::with_signals_blocked(|| thread::Builder::new().name(name.into()).spawn(run))
+        let builder = thread::Builder::new().name(format!("{OWN_PREFIX}{name}"));
+        // `RUST_MIN_STACK` is meant for the program's threads, and may be too little.
+        os::with_signals_blocked(|| spawn(builder.stack_size(2 << 20)))
     })
     .inspect_err(|_| {
         OWN_STARTING.fetch_sub(1, Release);
     })
+}
+
+fn run_own<T>(work: impl FnOnce() -> T) -> T {
+    context::become_own();
+    shard::with(|local| local.switch(regions::OWN));
+    OWN_STARTING.fetch_sub(1, Release);
+    work()
+}
+
+/// Whether this is a signal handler that has interrupted the hook, and so may hold its locks.
+pub(crate) fn is_interrupting_the_hook() -> bool {
+    shard::with(|_| ()).is_none()
 }
 
 /// This thread, as the registry knows it.
@@ -220,6 +261,6 @@ pub(crate) fn current() -> Option<Thread> {
 
 /// Whether a new thread's spawner can be told, with this build of `std`. `None` if none will start.
 pub(crate) fn descent_is_visible() -> Option<bool> {
-    let child = context::own(|| spawn_own("heapline-probe", current).ok()?.join().ok()?)?;
+    let child = context::own(|| spawn_own("probe", current).ok()?.join().ok()?)?;
     Some(child.spawns().next().map(|spawn| spawn.spawner) == Some(current()?.serial))
 }

@@ -22,6 +22,11 @@ pub(crate) struct LoadedModule {
     pub unwind_tables: Option<(Range<usize>, Range<usize>)>,
 }
 
+/// A build id as it is written.
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Every loaded binary, in the order of loading, or none where they cannot be listed.
 ///
 /// This takes the loader's lock, so it is never called inside the allocator.
@@ -103,12 +108,7 @@ mod linux {
             let (name_len, value_len, kind) = (word(0)?, word(4)?, word(8)?);
             let (name, rest) = notes[12..].split_at_checked(name_len.next_multiple_of(4))?;
             if kind == NT_GNU_BUILD_ID && name == b"GNU\0" {
-                return Some(
-                    rest.get(..value_len)?
-                        .iter()
-                        .map(|byte| format!("{byte:02x}"))
-                        .collect(),
-                );
+                return rest.get(..value_len).map(super::hex);
             }
             notes = rest.get(value_len.next_multiple_of(4)..)?;
         }

@@ -46,6 +46,10 @@ pub(crate) fn preload(_: &std::ffi::CStr) -> bool {
     true
 }
 
+/// A thread does not start while a library is loading, which shows the same.
+#[cfg(not(unix))]
+pub(crate) fn wait_for_loader() {}
+
 /// There is no setuid.
 #[cfg(not(unix))]
 pub(crate) fn is_privileged() -> bool {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::{self, NonNull};
 use std::sync::OnceLock;
 
@@ -103,11 +103,26 @@ pub(crate) fn is_privileged() -> bool {
 /// Writes to stderr without its lock, which another thread may hold for good.
 pub(crate) fn write_stderr(text: &str) {
     use std::io::Write;
-    use std::os::fd::AsFd;
-    if let Ok(descriptor) = std::io::stderr().as_fd().try_clone_to_owned() {
+    use std::os::fd::FromRawFd;
+    // An inherited or redirected stderr has no flags. A file that took a closed one's number has.
+    // SAFETY: it takes no pointer, and answers -1 for a descriptor that is not open.
+    if unsafe { libc::fcntl(libc::STDERR_FILENO, libc::F_GETFD) } == 0 {
+        // SAFETY: the descriptor is open, and is not closed here.
+        let stderr = ManuallyDrop::new(unsafe { std::fs::File::from_raw_fd(libc::STDERR_FILENO) });
         // There is nowhere left to report a failure to.
-        let _ = std::fs::File::from(descriptor).write_all(text.as_bytes());
+        let _ = (&*stderr).write_all(text.as_bytes());
     }
+}
+
+/// Returns once no other thread is loading or unloading a library.
+pub(crate) fn wait_for_loader() {
+    binary_at(wait_for_loader as _);
+}
+
+fn binary_at(address: *const c_void) -> Option<libc::Dl_info> {
+    let mut found = MaybeUninit::uninit();
+    // SAFETY: `dladdr` takes any address, and fills `found` when it answers nonzero.
+    unsafe { (libc::dladdr(address, found.as_mut_ptr()) != 0).then(|| found.assume_init()) }
 }
 
 /// Loads a library for good. Answers false if there is none of that name.
@@ -119,11 +134,6 @@ pub(crate) fn preload(library: &std::ffi::CStr) -> bool {
 
 /// Stops `dlclose` unmapping the library that heapline is in, whose threads and exit hooks live on.
 pub(crate) fn keep_loaded() {
-    let binary_at = |address: *const c_void| {
-        let mut found = MaybeUninit::<libc::Dl_info>::uninit();
-        // SAFETY: `dladdr` takes any address, and fills `found` when it answers nonzero.
-        unsafe { (libc::dladdr(address, found.as_mut_ptr()) != 0).then(|| found.assume_init()) }
-    };
     let Some(own) = binary_at(keep_loaded as _) else {
         return;
     };

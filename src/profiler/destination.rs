@@ -2,8 +2,11 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::{Error, ErrorKind, Profile, os, output};
+use crate::hook::threads::with_own_descriptors;
+use crate::os::{self, clock};
+use crate::{Error, ErrorKind, Profile, output};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum Destination {
@@ -48,14 +51,48 @@ impl Destination {
         matches!(self, Destination::File(path) if !output::is_stream(path))
     }
 
-    pub fn write(&self, profile: &Profile) -> Result<(), Error> {
-        match self {
-            Destination::Stderr => {
-                os::write_stderr(&format!("{}\n", profile.to_string().trim_end()))
-            }
-            Destination::File(path) => profile.save(path)?,
+    /// Also answers the time that it took.
+    pub fn write(&self, profile: &Profile) -> (Result<(), Error>, Duration) {
+        let write = || {
+            clock::timed(|| match self {
+                Destination::Stderr => {
+                    os::write_stderr(&format!("{}\n", profile.to_string().trim_end()));
+                    Ok(())
+                }
+                Destination::File(path) => profile.save(path),
+            })
+        };
+        if self.is_rewritable() {
+            with_own_descriptors(write)
+        } else {
+            write()
         }
-        Ok(())
+    }
+}
+
+/// A destination whose failures are told once.
+pub(super) struct Output {
+    pub destination: Destination,
+    has_complained: bool,
+}
+
+impl Output {
+    pub fn new(destination: Destination) -> Output {
+        Output {
+            destination,
+            has_complained: false,
+        }
+    }
+
+    /// Answers the time that it took.
+    pub fn write_or_complain(&mut self, profile: &Profile) -> Duration {
+        let (written, cost) = self.destination.write(profile);
+        if let Err(error) = written
+            && !std::mem::replace(&mut self.has_complained, true)
+        {
+            complain(error);
+        }
+        cost
     }
 }
 

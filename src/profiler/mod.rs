@@ -5,6 +5,7 @@ mod destination;
 mod draft;
 mod environment;
 mod memory;
+mod poller;
 mod recording;
 mod reporter;
 mod run;

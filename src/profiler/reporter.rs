@@ -1,15 +1,14 @@
-//! The thread that rewrites the outputs and calls the program back.
+//! The thread that has the outputs rewritten, and calls the program back.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
+use super::memory::Asker;
 use super::run::Run;
 use crate::Profile;
 use crate::hook::context;
-use crate::os::clock;
-use crate::stack::Naming;
 
 pub(super) type Callback = Box<dyn FnMut(Profile) + Send>;
 
@@ -20,6 +19,7 @@ pub(super) struct Callbacks {
 }
 
 pub(super) const LOOK_EVERY: Duration = Duration::from_millis(25);
+pub(super) const IDLE_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) struct Reporter {
     run: Arc<Run>,
@@ -28,16 +28,13 @@ pub(super) struct Reporter {
 }
 
 impl Reporter {
-    /// There is none if it would have nothing to do.
-    pub fn new(run: Arc<Run>, rewrites: bool, callbacks: Callbacks) -> Option<Reporter> {
+    pub fn new(run: Arc<Run>, rewrites: bool, callbacks: Callbacks) -> Reporter {
         let schedule = rewrites.then(|| Schedule::new(run.settings.write_interval));
-        (rewrites || !callbacks.reports.is_empty() || !callbacks.alarms.is_empty()).then_some(
-            Reporter {
-                run,
-                schedule,
-                callbacks,
-            },
-        )
+        Reporter {
+            run,
+            schedule,
+            callbacks,
+        }
     }
 
     pub fn run(self) {
@@ -51,12 +48,17 @@ impl Reporter {
                 },
         } = self;
         let began = Instant::now();
+        let is_idle = schedule.is_none() && alarms.is_empty() && reports.is_empty();
         let pause = reports
             .iter()
             .map(|(every, _)| *every)
-            .fold(LOOK_EVERY, Duration::min);
+            .fold(if is_idle { IDLE_PAUSE } else { LOOK_EVERY }, Duration::min);
         let mut reported = vec![began; reports.len()];
         while run.sleep_until(Instant::now() + pause) {
+            if run.is_all_that_is_left.load(SeqCst) {
+                // As the program's last thread would have. This one has its descriptors to flush to.
+                run_programs_code(&run, || std::process::exit(0));
+            }
             for (threshold, (_, alarm)) in alarms.iter_mut().enumerate() {
                 let is_crossed = run.watch().take_crossing(threshold);
                 if is_crossed {
@@ -67,7 +69,7 @@ impl Reporter {
             if let Some(schedule) = &mut schedule
                 && schedule.is_due(began.elapsed(), low, level)
             {
-                let (naming, cost) = clock::timed(|| run.rewrite());
+                let (cost, naming) = run.rewrite();
                 schedule.wrote(began.elapsed(), level, cost, naming);
             }
             for ((every, report), reported) in reports.iter_mut().zip(&mut reported) {
@@ -86,13 +88,15 @@ impl Reporter {
 }
 
 fn call_back(run: &Run, callback: &mut Callback) {
-    let profile = run.snapshot(Naming::Resolve);
+    let profile = run.snapshot_in_background(Asker::Program).profile;
+    run_programs_code(run, || callback(profile));
+}
+
+fn run_programs_code(run: &Run, code: impl FnOnce()) {
     run.is_calling_back.store(true, SeqCst);
     if !run.is_stopping.load(SeqCst) {
         // Its panic has printed a message, and must not end the rewriting of the outputs.
-        let _ = catch_unwind(AssertUnwindSafe(|| {
-            context::as_program(|| callback(profile))
-        }));
+        let _ = catch_unwind(AssertUnwindSafe(|| context::as_program(code)));
     }
     run.is_calling_back.store(false, SeqCst);
 }

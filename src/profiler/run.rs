@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Once};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -9,15 +10,17 @@ use std::time::{Duration, Instant};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use super::builder::Settings;
-use super::destination::{Destination, complain};
+use super::destination::{Destination, Output, complain};
 use super::draft::{self, Draft, Named};
 use super::memory::{AllocatorReader, Asker, set_memory};
+use super::poller::poll;
 use super::recording::{Recording, blank_profile};
-use super::reporter::{Callbacks, LOOK_EVERY, Reporter};
+use super::reporter::{Callbacks, Reporter};
 use super::watch::Watch;
-use crate::hook::threads::spawn_own;
+use crate::hook::threads::{self, spawn_own, with_own_descriptors};
 use crate::hook::{self, Peak, Visit, regions, session};
 use crate::os::{self, clock};
+use crate::profile::AllocatorUsage;
 use crate::stack::{self, Naming};
 use crate::table::Lock;
 use crate::timeline::gpu_watch::GpuWatch;
@@ -34,8 +37,8 @@ pub(super) struct Run {
     /// A forked child inherits this struct, but not the threads, nor any right to the outputs.
     pid: u32,
     pub settings: Settings,
-    recording: Mutex<Recording>,
-    gpus: GpuWatch,
+    pub recording: Mutex<Recording>,
+    pub gpus: GpuWatch,
     allocator: AllocatorReader,
     /// Held from each snapshot to the end of its writing, so that an older one never wins. `None`
     /// after the last.
@@ -45,11 +48,8 @@ pub(super) struct Run {
     pub is_stopping: AtomicBool,
     /// A callback may wait for the thread that is stopping the run, so it is not waited for.
     pub is_calling_back: AtomicBool,
-}
-
-struct Output {
-    destination: Destination,
-    has_complained: bool,
+    /// The program's last thread has ended, and only this run's keep the process alive.
+    pub is_all_that_is_left: AtomicBool,
 }
 
 /// Protects starting a run, and holds it until its final write is done.
@@ -95,10 +95,7 @@ impl Run {
                 .iter()
                 .all(|output| output.destination != destination)
             {
-                outputs.push(Output {
-                    destination,
-                    has_complained: false,
-                });
+                outputs.push(Output::new(destination));
             }
         }
         let rewrites = outputs
@@ -118,13 +115,12 @@ impl Run {
             reporter: Mutex::new(None),
             is_stopping: AtomicBool::new(false),
             is_calling_back: AtomicBool::new(false),
+            is_all_that_is_left: AtomicBool::new(false),
         });
         let start_threads = || {
-            let poller = run.clone();
-            *run.poller.lock() = Some(spawn_own("heapline-poll", move || poller.poll(is_watched))?);
-            if let Some(reporter) = Reporter::new(run.clone(), rewrites, callbacks) {
-                *run.reporter.lock() = Some(spawn_own("heapline-write", || reporter.run())?);
-            }
+            let (polled, reporter) = (run.clone(), Reporter::new(run.clone(), rewrites, callbacks));
+            *run.poller.lock() = Some(spawn_own("poll", move || poll(&polled, is_watched))?);
+            *run.reporter.lock() = Some(spawn_own("report", || reporter.run())?);
             Ok(())
         };
         start_threads().map_err(no_thread).inspect_err(|_| {
@@ -135,39 +131,6 @@ impl Run {
         drop(current);
         finish_at_exit();
         Ok(run)
-    }
-
-    /// If the level `is_watched`, it is also read between ticks that are far apart.
-    fn poll(&self, is_watched: bool) {
-        let (mut due, mut spent) = (Instant::now(), Duration::ZERO);
-        loop {
-            // Ticks that were missed are not made up for, and costly ones come less often.
-            let pause = self
-                .settings
-                .interval
-                .max(spent.min(Duration::from_millis(20)) * 10);
-            due = due
-                .checked_add(pause)
-                .unwrap_or(due + Duration::from_secs(1 << 30))
-                .max(Instant::now());
-            while is_watched && due > Instant::now() + 2 * LOOK_EVERY {
-                if !self.sleep_until(Instant::now() + LOOK_EVERY) {
-                    return;
-                }
-                let mut recording = self.recording.lock();
-                let began = Instant::now();
-                recording.look();
-                recording.polling += began.elapsed();
-            }
-            if !self.sleep_until(due) {
-                return;
-            }
-            let mut recording = self.recording.lock();
-            let began = Instant::now();
-            recording.tick(&self.gpus.fresh());
-            spent = began.elapsed();
-            recording.polling += spent;
-        }
     }
 
     pub fn watch(&self) -> MappedMutexGuard<'_, Watch> {
@@ -207,12 +170,23 @@ impl Run {
                 ..blank_profile()
             };
         }
-        self.name(self.draft(Asker::Program), naming).profile
+        self.name(self.draft(self.read_allocator(Asker::Program)), naming)
+            .profile
     }
 
-    fn draft(&self, asker: Asker) -> Draft {
+    /// As `snapshot`, while the program is not waiting and may do anything with its descriptors.
+    pub fn snapshot_in_background(&self, asker: Asker) -> Named {
+        // This may be the program's code.
+        let usage = self.read_allocator(asker);
+        with_own_descriptors(|| self.name(self.draft(usage), Naming::Resolve))
+    }
+
+    fn read_allocator(&self, asker: Asker) -> (Result<AllocatorUsage, String>, Duration) {
+        clock::timed(|| self.allocator.read(&self.settings, asker))
+    }
+
+    fn draft(&self, (usage, reading): (Result<AllocatorUsage, String>, Duration)) -> Draft {
         let ((profile, sites, rss_peak), cost) = clock::timed(|| {
-            let usage = self.allocator.read(&self.settings, asker);
             let mut recording = self.recording.lock();
             let memory = recording.rss_peak.read(usage);
             let (mut profile, sites) = recording.snapshot(&self.settings, &self.gpus.fresh());
@@ -229,7 +203,7 @@ impl Run {
             profile,
             sites,
             rss_peak,
-            cost,
+            cost: reading + cost,
         }
     }
 
@@ -239,27 +213,25 @@ impl Run {
         named
     }
 
-    /// Rewrites the files. Answers the time that went to reading debug info.
-    pub fn rewrite(&self) -> Duration {
+    /// Rewrites the files. Answers the time that took, and the part that went to reading debug info.
+    pub fn rewrite(&self) -> (Duration, Duration) {
         let Some(outputs) = &mut *self.outputs.lock() else {
-            return Duration::ZERO;
+            return Default::default();
         };
-        let mut named = self.name(self.draft(Asker::Rewrite), Naming::Resolve);
+        let mut named = self.snapshot_in_background(Asker::Rewrite);
         named.profile.unfinished = true;
         named
             .profile
             .notes
             .push("This was written while the program was still running.".into());
-        let ((), writing) = clock::timed(|| {
-            for output in outputs
-                .iter_mut()
-                .filter(|output| output.destination.is_rewritable())
-            {
-                output.write_or_complain(&named.profile);
-            }
-        });
+        let files = outputs
+            .iter_mut()
+            .filter(|output| output.destination.is_rewritable());
+        let writing = files
+            .map(|output| output.write_or_complain(&named.profile))
+            .sum();
         self.recording.lock().reporting += writing;
-        named.reading_debug_info
+        (named.cost + writing, named.reading_debug_info)
     }
 
     fn stop_threads(&self) {
@@ -285,13 +257,13 @@ impl Run {
         }
         // First, so that waiting for a rewrite does not lengthen the profile.
         let was_swollen = stack::is_reading_debug_info();
-        let mut draft = self.draft(Asker::Program);
+        let mut draft = self.draft(self.read_allocator(Asker::Program));
         let is_swollen = was_swollen || stack::is_reading_debug_info();
         self.stop_threads();
         let mut outputs = self.outputs.lock();
         if is_swollen {
             draft.profile.overhead.heap_bytes = draft::own_heap_bytes();
-            let usage = self.allocator.read(&self.settings, Asker::Program);
+            let (usage, _) = self.read_allocator(Asker::Program);
             set_memory(&mut draft.profile, draft.rss_peak.read(usage));
         }
         let written = write(&mut outputs.take()?, draft);
@@ -307,10 +279,10 @@ impl Run {
     pub fn stop(self: &Arc<Self>) -> Result<Profile, Error> {
         let stop = |run: &Run| {
             run.end(|outputs, draft| {
-                let profile = draft.name(Naming::Resolve).profile;
+                let profile = last_profile(draft);
                 let results: Vec<_> = outputs
                     .iter()
-                    .map(|output| output.destination.write(&profile))
+                    .map(|output| output.destination.write(&profile).0)
                     .collect();
                 match results.into_iter().find_map(Result::err) {
                     Some(error) => Err(error.with_profile(profile)),
@@ -338,10 +310,10 @@ impl Run {
         self.on_own_thread(|run| {
             run.end(|outputs, draft| {
                 if !outputs.is_empty() {
-                    let profile = draft.name(Naming::Resolve).profile;
+                    let profile = last_profile(draft);
                     outputs
                         .iter_mut()
-                        .for_each(|output| output.write_or_complain(&profile));
+                        .for_each(|output| _ = output.write_or_complain(&profile));
                 }
             })
         });
@@ -352,27 +324,38 @@ impl Run {
         self: &Arc<Self>,
         work: fn(&Run) -> Option<T>,
     ) -> Option<T> {
-        let run = self.clone();
-        match spawn_own("heapline-end", move || work(&run)) {
-            Ok(thread) => thread.join().ok()?,
-            Err(_) => work(self),
+        let (run, (started, has_started)) = (self.clone(), mpsc::channel());
+        os::wait_for_loader();
+        let spawned = spawn_own("end", move || {
+            os::wait_for_loader();
+            let _ = started.send(());
+            work(&run)
+        });
+        let Ok(thread) = spawned else {
+            return work(self);
+        };
+        // Only the caller can hold the loader's lock now. Short waits do not run out in a suspension.
+        let wait = || has_started.recv_timeout(Duration::from_millis(100));
+        if (0..50).all(|_| wait() == Err(RecvTimeoutError::Timeout)) {
+            complain(
+                "the profile ended while a library was being loaded, so its last moments may be missing",
+            );
+            return None;
         }
+        thread.join().ok()?
     }
 }
 
-impl Output {
-    fn write_or_complain(&mut self, profile: &Profile) {
-        if let Err(error) = self.destination.write(profile)
-            && !std::mem::replace(&mut self.has_complained, true)
-        {
-            complain(error);
-        }
-    }
+/// The program may have used up its descriptors.
+fn last_profile(draft: Draft) -> Profile {
+    with_own_descriptors(|| draft.name(Naming::Resolve).profile)
 }
 
 fn finish_at_exit() {
     extern "C" fn finish() {
-        hook::own(|| Run::current().inspect(Run::finish));
+        if !threads::is_interrupting_the_hook() {
+            hook::own(|| Run::current().inspect(Run::finish));
+        }
     }
     static HOOKED: Once = Once::new();
     HOOKED.call_once(|| {

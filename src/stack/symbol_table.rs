@@ -10,6 +10,13 @@ pub(super) struct SymbolTable {
     functions: Vec<(u64, u64, SymbolIndex)>,
 }
 
+/// The build id of the binary at `path`, if that can be read.
+pub(super) fn build_id(path: &str) -> Option<Option<String>> {
+    let file = ReadCache::new(File::open(path).ok()?);
+    let id = object::File::parse(&file).ok()?.build_id().ok()?;
+    Some(id.map(crate::os::hex))
+}
+
 impl SymbolTable {
     pub fn read(path: &str) -> Option<SymbolTable> {
         let file = ReadCache::new(File::open(path).ok()?);

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::symbol_table::SymbolTable;
+use super::symbol_table::{self, SymbolTable};
 use crate::os::{self, LoadedModule};
 use crate::profile::{Frame, Module, Symbol};
 use crate::table::{Lock, hold_over_forks};
@@ -39,6 +39,8 @@ pub(crate) struct Symbolizer {
     naming: Naming,
     /// Those read so far, by module.
     tables: HashMap<usize, Option<SymbolTable>>,
+    /// Whether each library's file is no longer the one that was loaded.
+    replaced: HashMap<usize, bool>,
     reading: Option<Reading>,
 }
 
@@ -73,6 +75,7 @@ impl Symbolizer {
             loaded: loaded_modules(),
             naming,
             tables: HashMap::new(),
+            replaced: HashMap::new(),
             reading: None,
         }
     }
@@ -108,6 +111,7 @@ impl Symbolizer {
                 }]
             }
             None if unloaded || self.naming == Naming::OnlyKnown => Vec::new(),
+            None if module.is_some_and(|module| self.is_replaced(module)) => Vec::new(),
             None => {
                 self.reading.get_or_insert_with(Reading::begin);
                 known.resolve(return_address, || {
@@ -124,6 +128,12 @@ impl Symbolizer {
             offset,
             symbols,
         }
+    }
+
+    fn is_replaced(&mut self, module: usize) -> bool {
+        let LoadedModule { path, build_id, .. } = &self.loaded[module];
+        let differs = || symbol_table::build_id(path).is_some_and(|on_disk| on_disk != *build_id);
+        *self.replaced.entry(module).or_insert_with(differs)
     }
 
     /// Frees the debug info, if any was read. The names are kept.

@@ -37,13 +37,16 @@ impl GpuWatch {
         };
         // Loading is done here: a `fork` in the midst of another thread's `dlopen` leaves the child's
         // loader broken, and programs often fork just after they start.
-        if gpus == Gpus::None || !GpuReader::load_driver() {
-            let answer = GpuReader::open(&gpus).map(|reader| reader.read());
+        let answer = match gpus {
+            Gpus::None => Some(Ok(Vec::new())),
+            _ => GpuReader::load_driver().err().map(Err),
+        };
+        if let Some(answer) = answer {
             *watch.latest.lock() = Some((Instant::now(), answer));
             return Ok(watch);
         }
         let (latest, is_stopping) = (watch.latest.clone(), watch.is_stopping.clone());
-        watch.thread = Some(spawn_own("heapline-gpu", move || {
+        watch.thread = Some(spawn_own("gpu", move || {
             let reader = GpuReader::open(&gpus);
             while !is_stopping.load(Relaxed) {
                 let began = Instant::now();

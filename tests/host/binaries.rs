@@ -1,43 +1,90 @@
 use std::process::Command;
 
-use crate::support::{child, sites_under};
+use heapline::{Profiler, Stacks};
+
+use crate::support::{alone, child, sites_under};
 use crate::{LARGE, in_each_mode, keep_large, kept_under};
 
-#[test]
-fn a_library_that_calls_back_and_is_unloaded_before_the_report() {
+fn build_library(name: &str, source: &str) {
+    std::fs::write("plugin.c", source).unwrap();
+    let options = [
+        "-O1",
+        "-shared",
+        "-fPIC",
+        "-Wl,--build-id",
+        "plugin.c",
+        "-o",
+        name,
+    ];
+    assert!(Command::new("cc").args(options).status().unwrap().success());
+}
+
+/// Builds a library whose `function` calls its argument.
+fn build_caller(name: &str, function: &str, frame_bytes: u32) {
+    let body = format!("volatile char pad[{frame_bytes}] = {{1}}; back(); return pad[0];");
+    build_library(
+        name,
+        &format!("int {function}(void (*back)(void)) {{ {body} }}"),
+    );
+}
+
+#[inline(never)]
+fn load_and_call(name: &str, function: &str) -> libloading::Library {
     extern "C" fn called_back() {
         keep_large();
         std::hint::black_box(());
     }
-    #[inline(never)]
-    fn load_and_call(name: &str, frame_bytes: u32) {
-        let source = format!(
-            "int call(void (*back)(void)) {{ volatile char pad[{frame_bytes}] = {{1}}; back(); return pad[0]; }}"
-        );
-        std::fs::write("plugin.c", source).unwrap();
-        assert!(
-            Command::new("cc")
-                .args(["-O1", "-shared", "-fPIC", "plugin.c", "-o", name])
-                .status()
-                .unwrap()
-                .success()
-        );
-        // SAFETY: the library was built just above, with this function and no constructor.
-        unsafe {
-            let library = libloading::Library::new(name).unwrap();
-            assert_eq!(
-                library
-                    .get::<extern "C" fn(extern "C" fn()) -> i32>(b"call")
-                    .unwrap()(called_back),
-                1
-            );
-        }
+    // SAFETY: `build_caller` made the library, with this function and no constructor.
+    unsafe {
+        let library = libloading::Library::new(name).unwrap();
+        let call = library.get::<extern "C" fn(extern "C" fn()) -> i32>(function.as_bytes());
+        assert_eq!(call.unwrap()(called_back), 1);
+        library
     }
+}
+
+#[test]
+fn a_library_that_is_replaced_on_disk_does_not_get_the_new_ones_names() {
+    alone(|| {
+        let profiler = Profiler::builder().stacks(Stacks::Every).start().unwrap();
+        build_caller("kept.so", "kept_code", 16);
+        build_caller("live.so", "older_code", 16);
+        build_caller("next.so", "newer_code", 16);
+        let _loaded = [
+            load_and_call("./kept.so", "kept_code"),
+            load_and_call("./live.so", "older_code"),
+        ];
+        std::fs::rename("next.so", "live.so").unwrap();
+        let profile = profiler.stop().unwrap();
+        let sites = ["kept_code", "newer_code"].map(|name| sites_under(&profile, name).len());
+        assert_eq!(sites, [1, 0]);
+    });
+}
+
+#[test]
+fn exit_from_a_librarys_constructor_does_not_hang() {
+    let body = || {
+        build_library(
+            "exits.so",
+            "void exit(int); __attribute__((constructor)) void start(void) { exit(7); }",
+        );
+        // SAFETY: its constructor only exits.
+        drop(unsafe { libloading::Library::new("./exits.so") });
+    };
+    if let Some(mut child) = child(body) {
+        let (status, printed) = child.env("HEAPLINE", "heap.json").run();
+        assert_eq!(status.code(), Some(7), "{printed}");
+    }
+}
+
+#[test]
+fn a_library_that_calls_back_and_is_unloaded_before_the_report() {
     // The second is loaded where the first was, with another frame size.
     let body = || {
-        [("./first.so", 16), ("./second.so", 80)]
-            .into_iter()
-            .for_each(|(name, bytes)| load_and_call(name, bytes))
+        for (name, frame_bytes) in [("./first.so", 16), ("./second.so", 80)] {
+            build_caller(name, "call", frame_bytes);
+            drop(load_and_call(name, "call"));
+        }
     };
     in_each_mode(body, kept_under("::load_and_call", 2));
 }

@@ -36,6 +36,25 @@ fn a_thread_with_64_kib() {
     in_each_mode(body, kept_under("::on_small_stack", 1));
 }
 
+#[test]
+fn a_profiler_in_a_program_whose_threads_all_have_64_kib() {
+    let body = || {
+        let profile = || {
+            drop(
+                heapline::Profiler::builder()
+                    .output("heap.pb.gz")
+                    .start()
+                    .unwrap(),
+            )
+        };
+        std::thread::spawn(profile).join().unwrap();
+    };
+    if let Some(mut child) = crate::support::child(body) {
+        child.env("RUST_MIN_STACK", "65536").succeeds();
+        assert!(child.path("heap.pb.gz").exists());
+    }
+}
+
 /// The calling function's unwind rule still describes its old stack, so following it leads off the
 /// top of the new one, into a page that cannot be read.
 #[cfg(all(target_arch = "x86_64", not(heapline_portable)))]

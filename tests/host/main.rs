@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod binaries;
+mod descriptors;
 mod foreign_stacks;
 mod forks;
 mod hangs;

@@ -1,7 +1,8 @@
 use std::alloc::{GlobalAlloc, Layout};
 use std::mem::MaybeUninit;
 
-use crate::{ALLOC, in_each_mode};
+use crate::support::alone;
+use crate::{ALLOC, LARGE, in_each_mode, keep_large};
 
 #[test]
 fn frees_with_too_small_a_size_are_counted_and_harm_nothing() {
@@ -58,4 +59,31 @@ fn a_program_that_takes_sigterm_with_sigwait_shuts_down_its_own_way() {
         assert_eq!(taken, libc::SIGTERM);
     };
     in_each_mode(|| _ = crate::forks::fork(shut_down), |_, _| ());
+}
+
+#[test]
+fn a_process_whose_main_thread_ends_first_exits_after_the_last() {
+    extern "C" fn exit_as_fork_expects() {
+        // SAFETY: it takes no pointer.
+        unsafe { libc::_exit(7) };
+    }
+    let end_main_thread = || {
+        // SAFETY: the handler is a safe function. It comes first, so it runs after heapline's.
+        unsafe { libc::atexit(exit_as_fork_expects) };
+        let profiler = heapline::Profiler::builder().output("child.json").start();
+        std::mem::forget(profiler.unwrap());
+        std::thread::spawn(|| {
+            std::thread::sleep(std::time::Duration::from_millis(1200));
+            keep_large();
+        });
+        // SAFETY: nothing borrows from this thread. Unlike `pthread_exit`, this does not unwind.
+        unsafe { libc::syscall(libc::SYS_exit, 0) };
+    };
+    alone(|| {
+        crate::forks::fork(end_main_thread);
+        let profile = heapline::Profile::load("child.json").unwrap();
+        assert!(!profile.unfinished && profile.totals.live_bytes >= LARGE);
+        let rss = profile.timeline.series(heapline::profile::SeriesKind::Rss);
+        assert!(rss.unwrap().overall.min > 0);
+    });
 }

@@ -158,7 +158,19 @@ fn a_folder_that_vanishes_fails_that_output_alone() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn near_the_memory_limit_new_frames_stay_unnamed_and_old_names_stay() {
+fn near_the_address_space_limit_new_frames_stay_unnamed_and_old_names_stay() {
+    naming_stops_near(libc::RLIMIT_AS as _, 0);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn near_the_data_limit_too() {
+    naming_stops_near(libc::RLIMIT_DATA as _, 5);
+}
+
+/// `column` is that of `/proc/self/statm` which counts towards the `resource`.
+#[cfg(target_os = "linux")]
+fn naming_stops_near(resource: u8, column: usize) {
     #[inline(never)]
     fn later() -> Vec<u8> {
         block(5000)
@@ -171,7 +183,7 @@ fn near_the_memory_limit_new_frames_stay_unnamed_and_old_names_stay() {
         let pages: u64 = std::fs::read_to_string("/proc/self/statm")
             .unwrap()
             .split(' ')
-            .next()
+            .nth(column)
             .unwrap()
             .parse()
             .unwrap();
@@ -179,7 +191,7 @@ fn near_the_memory_limit_new_frames_stay_unnamed_and_old_names_stay() {
         // SAFETY: the limit is a local.
         unsafe {
             libc::setrlimit(
-                libc::RLIMIT_AS,
+                resource.into(),
                 &libc::rlimit {
                     rlim_cur: limit,
                     rlim_max: limit,

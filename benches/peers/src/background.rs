@@ -10,6 +10,7 @@ use workloads::figure;
 use crate::large::{SITES, keep_busy, make_sites, regions};
 
 const POLLER: &str = "heapline-poll";
+/// Writing is done on short-lived threads, so it is all that the process takes beyond the rest.
 const WRITER: &str = "heapline-write";
 const LEAST_WATCH: Duration = Duration::from_secs(2);
 
@@ -42,7 +43,6 @@ fn watch_writer(sites: u64) {
         .unwrap();
     let regions = regions();
     make_sites(sites, &regions);
-    assert!(cpu_ns(WRITER).is_some(), "no thread is named {WRITER}");
     let await_writes = || {
         let (start, mut writes) = (Instant::now(), 0);
         while start.elapsed() < LEAST_WATCH {
@@ -66,17 +66,29 @@ fn modified(path: &Path) -> Option<std::time::SystemTime> {
 
 /// Prints the share of a core that the poller and the writer each take during `work`.
 fn print_shares(work: impl FnOnce()) {
-    let threads = [POLLER, WRITER];
-    assert!(cpu_ns(POLLER).is_some(), "no thread is named {POLLER}");
-    let (start, before) = (Instant::now(), threads.map(cpu_ns));
+    let poller_and_writer = || {
+        let poller = cpu_ns(POLLER).expect("the poller has another name");
+        let others =
+            clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID) - clock_ns(libc::CLOCK_THREAD_CPUTIME_ID);
+        [poller, others - poller]
+    };
+    let (start, before) = (Instant::now(), poller_and_writer());
     work();
-    let watched = start.elapsed().as_nanos() as f64;
+    let (watched, after) = (start.elapsed().as_nanos() as f64, poller_and_writer());
     figure("watched_ns", watched);
-    for (thread, before) in threads.into_iter().zip(before) {
-        if let Some((after, before)) = cpu_ns(thread).zip(before) {
-            figure(thread, (after - before) / watched);
-        }
+    for (at, name) in [POLLER, WRITER].into_iter().enumerate() {
+        figure(name, (after[at] - before[at]) / watched);
     }
+}
+
+fn clock_ns(clock: libc::clockid_t) -> f64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: it only writes to a local.
+    assert_eq!(unsafe { libc::clock_gettime(clock, &mut time) }, 0);
+    time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
 }
 
 /// The CPU time so far of the thread with this name, as the kernel counts it.

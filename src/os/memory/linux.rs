@@ -7,10 +7,13 @@ use std::path::Path;
 use super::cgroup;
 use crate::profile::ProcessMemory;
 
+const STATUS: &str = "/proc/thread-self/status";
+
 /// The resident set size. It allocates nothing, so it suits every tick.
 pub(crate) fn rss_bytes() -> Option<u64> {
     // A descriptor kept open would name the parent after `fork`, and the program may close it.
-    let mut file = File::open("/proc/self/statm").ok()?;
+    // `/proc/self` has no figures once the main thread has ended.
+    let mut file = File::open("/proc/thread-self/statm").ok()?;
     let mut buffer = [0; 160];
     let length = file.read(&mut buffer).ok()?;
     let text = str::from_utf8(&buffer[..length]).ok()?;
@@ -22,7 +25,7 @@ pub(crate) fn rss_bytes() -> Option<u64> {
 
 /// Every field but the allocator's.
 pub(crate) fn process_memory() -> ProcessMemory {
-    let status = Table::read("/proc/self/status");
+    let status = Table::read(STATUS);
     let mapped = status.bytes("RssFile").zip(status.bytes("RssShmem"));
     ProcessMemory {
         rss_bytes: status.bytes("VmRSS"),
@@ -34,20 +37,21 @@ pub(crate) fn process_memory() -> ProcessMemory {
     }
 }
 
-/// How much more the process can take before it meets a cgroup's limit, `RLIMIT_AS` or the end of
-/// the machine's memory. Page cache that the kernel can drop counts as room.
+/// How much more the process can take before it meets a cgroup's limit, `RLIMIT_AS`,
+/// `RLIMIT_DATA` or the end of the machine's memory. Page cache that the kernel can drop counts as room.
 pub(crate) fn headroom_bytes() -> Option<u64> {
     cgroup::limits()
         .iter()
         .filter_map(cgroup::Limit::headroom_bytes)
-        .chain(address_space_left())
+        .chain(left_under("Max address space", "VmSize"))
+        .chain(left_under("Max data size", "VmData"))
         .chain(Table::read("/proc/meminfo").bytes("MemAvailable"))
         .min()
 }
 
-fn address_space_left() -> Option<u64> {
-    let limit = Table::read("/proc/self/limits").bytes("Max address space")?;
-    Some(limit.saturating_sub(Table::read("/proc/self/status").bytes("VmSize")?))
+fn left_under(limit: &str, used: &str) -> Option<u64> {
+    let limit = Table::read("/proc/self/limits").bytes(limit)?;
+    Some(limit.saturating_sub(Table::read(STATUS).bytes(used)?))
 }
 
 /// A kernel file's text, or nothing if it is missing. Names of processes and mounts need not be

@@ -8,15 +8,15 @@ use crate::{Error, ErrorKind};
 pub(crate) struct GpuReader;
 
 impl GpuReader {
-    pub(crate) fn load_driver() -> bool {
-        false
+    pub(crate) fn load_driver() -> Result<(), Error> {
+        let reason = "heapline was built without its `gpu` feature: turn it on in Cargo.toml";
+        Err(Error::new(ErrorKind::Gpu, reason))
     }
 
     pub(crate) fn open(choice: &Gpus) -> Result<Self, Error> {
-        let reason = "heapline was built without its `gpu` feature: turn it on in Cargo.toml";
         match choice {
             Gpus::None => Ok(GpuReader),
-            _ => Err(Error::new(ErrorKind::Gpu, reason)),
+            _ => GpuReader::load_driver().map(|()| GpuReader),
         }
     }
 

@@ -15,9 +15,11 @@ use crate::{Error, ErrorKind};
 pub(crate) struct GpuReader(Vec<Card>);
 
 impl GpuReader {
-    /// Loads the driver's library, which is quick. If there is none, `open` fails quickly too.
-    pub(crate) fn load_driver() -> bool {
-        crate::os::preload(c"libnvidia-ml.so.1")
+    /// Loads the driver's library. Unlike `open`, this is quick and takes little stack.
+    pub(crate) fn load_driver() -> Result<(), Error> {
+        let reason = "no NVIDIA driver was found (libnvidia-ml.so.1 cannot be loaded)";
+        (crate::os::preload(c"libnvidia-ml.so.1").then_some(()))
+            .ok_or_else(|| Error::new(ErrorKind::Gpu, reason))
     }
 
     /// Finds the GPUs. There is at least one, unless the choice is [`Gpus::None`]. A

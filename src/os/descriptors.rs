@@ -1,0 +1,24 @@
+//! Keeps heapline's open files apart from the program's.
+
+/// Gives this thread an empty table of descriptors, where the system allows it. The program can
+/// then close, reuse or use up all of its own. The thread has no stderr, and must run none of the
+/// program's code.
+pub(crate) fn take_own_descriptors() {
+    #[cfg(target_os = "linux")]
+    {
+        let (first, last) = (0, libc::c_uint::MAX);
+        // SAFETY: with this flag only the thread's own copies are closed, and it uses none.
+        let closed = unsafe {
+            libc::syscall(
+                libc::SYS_close_range,
+                first,
+                last,
+                libc::CLOSE_RANGE_UNSHARE,
+            )
+        };
+        if closed == 0 {
+            // Or a panic's message would go into whichever file became descriptor 2.
+            (0..3).for_each(|_| std::mem::forget(std::fs::File::open("/")));
+        }
+    }
+}
