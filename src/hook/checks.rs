@@ -18,6 +18,7 @@ use crate::stack::Registers;
 use crate::table::{OffHeap, OffHeapMap, OffHeapVec};
 
 const STAMP_BITS: u32 = 44;
+const UNTRACED: u64 = 1 << 63;
 const STILL_RUNNING: u64 = u64::MAX;
 
 /// A shard at one stamp. Stamps start at 1.
@@ -38,8 +39,13 @@ impl Place {
         NonZeroU64::new(bits).map(Place)
     }
 
+    /// The same place, no longer standing for the one site at which a region was taken.
+    pub(super) fn untraced(self) -> Place {
+        Place(self.0 | UNTRACED)
+    }
+
     fn shard(self) -> u32 {
-        (self.0.get() >> STAMP_BITS) as u32
+        ((self.0.get() & !UNTRACED) >> STAMP_BITS) as u32
     }
 
     #[inline(always)]
@@ -240,17 +246,16 @@ pub(crate) fn close(id: u64) {
 pub(crate) fn origin() -> Option<Place> {
     let carried = context::carried();
     match shard::current().filter(|shard| shard.watchers.load(Relaxed) > 0) {
-        Some(shard) if carried.is_none_or(|carried| CARRIED_AT_START.get() == Some(carried)) => {
-            Some(note_taking(shard))
-        }
-        _ => carried,
+        Some(shard) => Some(note_taking(shard, carried)),
+        None => carried,
     }
 }
 
-/// A place on this thread that its checks can trace back to the caller's stack.
+/// A place on this thread that its checks can trace back to the caller's stack, unless `carried`
+/// brings some other check.
 #[cold]
 #[inline(never)]
-fn note_taking(shard: &Shard) -> Place {
+fn note_taking(shard: &Shard, carried: Option<Place>) -> Place {
     let (start, here) = (
         Registers::here(),
         Place::new(shard.index, shard.stamp.load(Relaxed)),
@@ -261,6 +266,13 @@ fn note_taking(shard: &Shard) -> Place {
     let registry = &mut *REGISTRY.lock();
     let key = (registry.seats[shard.index as usize].thread.serial, site);
     let open = &mut registry.checks.open;
+    if let Some(carried) = carried.filter(|_| carried != CARRIED_AT_START.get())
+        && open
+            .iter()
+            .any(|check| check.owns_place(carried) && !check.owns_place(here))
+    {
+        return carried;
+    }
     // A place that the newest check owns is the older ones' too.
     let newest = open
         .iter()

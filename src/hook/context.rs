@@ -102,9 +102,11 @@ pub(crate) fn enter(region: u32, origin: Option<Place>) -> Entry {
 
 #[inline(always)]
 fn bring(origin: Option<Place>, outer: &Context) -> Option<Place> {
-    origin
-        .filter(|&origin| checks::join(origin))
-        .or(outer.carried)
+    match (origin.filter(|&origin| checks::join(origin)), outer.carried) {
+        // If one of the two was taken to be kept in a static, the other still counts.
+        (Some(inner), Some(outer)) if inner != outer => Some(inner.untraced()),
+        (inner, outer) => inner.or(outer),
+    }
 }
 
 #[inline(always)]

@@ -156,7 +156,7 @@ impl ProfilerBuilder {
     /// Has `alarm` called with a fresh profile, on a thread of heapline's, when RSS or the heap with
     /// all pools reaches `bytes`. It is called again once memory has fallen by a tenth and come back.
     ///
-    /// A spike of the heap or a pool counts however short it is, so it may be over by the call.
+    /// A spike of the heap alone, or of one pool, counts however short, and may be over by the call.
     pub fn on_threshold(mut self, bytes: u64, alarm: impl FnMut(Profile) + Send + 'static) -> Self {
         hook::own(|| {
             self.callbacks

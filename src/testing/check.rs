@@ -51,8 +51,9 @@ const PATIENCE: [Duration; 3] = [
 pub struct LeakCheck {
     /// `None` once it has ended.
     id: Option<u64>,
-    /// The serial of the thread that started it, unless it sees the whole process.
+    /// The serial of the thread that started it.
     starter: Option<u64>,
+    whole_process: bool,
     started_at: &'static Location<'static>,
     /// For its name, which the hook has cut short or, for the main thread, never seen.
     thread: std::thread::Thread,
@@ -93,12 +94,11 @@ impl LeakCheck {
     #[track_caller]
     fn open(whole_process: bool) -> LeakCheck {
         hook::own(crate::stack::prepare);
-        let starter = threads::current()
-            .filter(|_| !whole_process)
-            .map(|thread| thread.serial);
+        let starter = threads::current().map(|thread| thread.serial);
         LeakCheck {
             id: checks::open(whole_process),
             starter,
+            whole_process,
             started_at: Location::caller(),
             thread: std::thread::current(),
             ignored: Vec::new(),
@@ -299,7 +299,7 @@ impl Judge<'_> {
                 .thread
                 .spawns()
                 .all(|spawn| spawn.site.is_none());
-        if self.check.starter.is_some()
+        if !self.check.whole_process
             && spawn_was_unseen
             && excuses::is_shared_rayon_worker(&stack.symbols)
         {
@@ -353,27 +353,23 @@ impl Judge<'_> {
 
     /// A thread that was started to stay is not the check's, and nor are its descendants.
     fn thread_excuse(&mut self, member: &Member) -> Option<&'static str> {
-        let starter = self.check.starter;
+        let starter = self
+            .check
+            .starter
+            .filter(|_| member.role != Role::Starter)?;
         let spawns = || member.thread.spawns();
-        let generations = match starter {
-            _ if member.role == Role::Starter => 0,
-            Some(starter) => {
-                spawns()
-                    .position(|spawn| spawn.spawner == starter)
-                    .unwrap_or(0)
-                    + 1
-            }
-            None => usize::MAX,
-        };
+        let generations = spawns()
+            .position(|spawn| spawn.spawner == starter)
+            .unwrap_or(0)
+            + 1;
         spawns().take(generations).find_map(|spawn| {
             if spawn.permitted {
                 return Some("permitted");
             }
-            let stack = self.names.of(spawn.site?);
-            if self.is_ignored(&stack) {
-                return Some("ignored");
-            }
-            self.is_initialising(&stack, spawn.spawner == starter?)
+            let stack = self
+                .names
+                .of(spawn.site.filter(|_| !self.check.whole_process)?);
+            (self.is_ignored(&stack) || self.is_initialising(&stack, spawn.spawner == starter))
                 .then_some("a process-wide pool")
         })
     }

@@ -233,6 +233,10 @@ const CACHES: &[Cache] = &[
     ),
     cache_of("tokio's runtime", Sign::Custom(is_tokio_stand_in)),
     cache_of(
+        "tokio's table of signals",
+        Sign::Under(&["tokio::signal::registry::globals"]),
+    ),
+    cache_of(
         "env_logger's logger and buffer",
         Sign::By(&["env_logger::", "env_filter::"]),
     ),

@@ -12,11 +12,11 @@ use crate::{Stats, stack};
 pub(crate) const MAX_REGION_SERIES: u32 = 256;
 
 /// How much memory the process holds, at one reading.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Level {
     /// The heap with all pools.
     pub held_bytes: u64,
-    /// The most that those were since the reading before.
+    /// The most that any one of those was since the reading before.
     pub high_bytes: u64,
     pub rss_bytes: Option<u64>,
 }
@@ -29,20 +29,11 @@ struct Holder {
     high_bytes: u64,
 }
 
-/// The sum of the holders. Their spikes may have come in turn, so only the tallest counts in its mark.
-#[derive(Default)]
-struct Sum {
-    live_bytes: u64,
-    kept_bytes: u64,
-    spike_bytes: u64,
-}
-
 impl Holder {
-    fn update(&mut self, (live_bytes, high_bytes): (u64, u64), sum: &mut Sum) {
-        let kept_bytes = live_bytes.min(self.live_bytes);
-        sum.live_bytes = sum.live_bytes.saturating_add(live_bytes);
-        sum.kept_bytes = sum.kept_bytes.saturating_add(kept_bytes);
-        sum.spike_bytes = sum.spike_bytes.max(high_bytes.saturating_sub(kept_bytes));
+    fn update(&mut self, (live_bytes, high_bytes): (u64, u64), level: &mut Level) {
+        level.held_bytes = level.held_bytes.saturating_add(live_bytes);
+        // Marks do not add up, since they may have come in turn.
+        level.high_bytes = level.high_bytes.max(high_bytes);
         self.live_bytes = live_bytes;
         self.high_bytes = self.high_bytes.max(high_bytes);
     }
@@ -81,7 +72,7 @@ impl Ticker {
     }
 
     fn read_level(&mut self) -> (Level, Stats) {
-        let (mut heap, mut sum) = (take(ROOT).stats, Sum::default());
+        let (mut heap, mut level) = (take(ROOT).stats, Level::default());
         // The mark is taken after the bytes are read. A large block that came in between must not
         // pass for a spike that is over.
         if heap.live_bytes < heap.peak_bytes - heap.peak_bytes / 10 {
@@ -91,19 +82,15 @@ impl Ticker {
             };
         }
         self.heap
-            .update((heap.live_bytes, heap.peak_bytes), &mut sum);
+            .update((heap.live_bytes, heap.peak_bytes), &mut level);
         let mut books = books::lock();
         self.pools.resize(books.pools.len(), Holder::default());
         for (holder, pool) in self.pools.iter_mut().zip(&mut books.pools) {
-            holder.update(pool.take_high(), &mut sum);
+            holder.update(pool.take_high(), &mut level);
         }
         drop(books);
-        let level = Level {
-            held_bytes: sum.live_bytes,
-            high_bytes: sum.kept_bytes.saturating_add(sum.spike_bytes),
-            // While debug info is being read, RSS says more of heapline than of the program.
-            rss_bytes: memory::rss_bytes().filter(|_| !stack::is_reading_debug_info()),
-        };
+        // While debug info is being read, RSS says more of heapline than of the program.
+        level.rss_bytes = memory::rss_bytes().filter(|_| !stack::is_reading_debug_info());
         (level, heap)
     }
 
@@ -188,16 +175,10 @@ mod tests {
 
     #[test]
     fn spikes_that_may_have_come_in_turn_do_not_add_up() {
-        let mut sum = Sum::default();
-        // One holds steady, one hands its bytes to the next, and one spikes.
-        for (live_bytes, reading) in [(5, (5, 5)), (70, (0, 70)), (0, (70, 70)), (1, (1, 91))] {
-            let high_bytes = 0;
-            Holder {
-                live_bytes,
-                high_bytes,
-            }
-            .update(reading, &mut sum);
+        let mut level = Level::default();
+        for reading in [(5, 70), (1, 91)] {
+            Holder::default().update(reading, &mut level);
         }
-        assert_eq!((sum.live_bytes, sum.kept_bytes + sum.spike_bytes), (76, 96));
+        assert_eq!((level.held_bytes, level.high_bytes), (6, 91));
     }
 }

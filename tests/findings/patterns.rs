@@ -34,6 +34,11 @@ fn a_site_lives_as_most_of_its_blocks_do() {
         None,
         "young live blocks may yet last"
     );
+    assert_eq!(
+        pattern(|site| site.ages[7] = 1),
+        None,
+        "the other 99 were resized elsewhere"
+    );
 }
 
 #[test]

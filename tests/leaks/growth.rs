@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use heapline::assert_no_growth;
 
-use crate::support::{block, panic_message};
+use crate::support::{alone, block, panic_message};
 
 fn counting(mut work: impl FnMut(usize)) {
     let mut runs = 0;
@@ -47,17 +47,20 @@ fn a_steady_leak_a_rare_one_and_a_doubling_vec_fail() {
 
 #[test]
 fn initialisers_and_libraries_caches_must_stop_growing_too() {
-    let queue = crossbeam::deque::Worker::new_fifo();
-    let span = |run| tracing::info_span!("request", run);
-    let traced = |work: &dyn Fn(usize)| {
-        tracing::subscriber::with_default(tracing_subscriber::fmt().finish(), || counting(work))
-    };
-    traced(&|run| drop(span(run)));
-    for message in [
-        panic_message(|| counting(|run| queue.push(run))),
-        panic_message(|| counting(|_| std::sync::Once::new().call_once(|| crate::leak(8)))),
-        panic_message(|| traced(&|run| std::mem::forget(span(run)))),
-    ] {
-        assert!(message.contains("keeps growing"), "{message}");
-    }
+    // Other tests would free crossbeam's garbage at odd moments.
+    alone(|| {
+        let queue = crossbeam::deque::Worker::new_fifo();
+        let span = |run| tracing::info_span!("request", run);
+        let traced = |work: &dyn Fn(usize)| {
+            tracing::subscriber::with_default(tracing_subscriber::fmt().finish(), || counting(work))
+        };
+        traced(&|run| drop(span(run)));
+        for message in [
+            panic_message(|| counting(|run| queue.push(run))),
+            panic_message(|| counting(|_| std::sync::Once::new().call_once(|| crate::leak(8)))),
+            panic_message(|| traced(&|run| std::mem::forget(span(run)))),
+        ] {
+            assert!(message.contains("keeps growing"), "{message}");
+        }
+    });
 }

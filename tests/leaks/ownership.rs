@@ -78,14 +78,21 @@ fn a_region_in_a_static_carries_no_check() {
     static SHARED: OnceLock<Region> = OnceLock::new();
     static STRANGER: LazyLock<rayon::ThreadPool> =
         LazyLock::new(|| rayon::ThreadPoolBuilder::new().build().unwrap());
-    assert_leaks((11, 2), || {
+    assert_leaks((3011, 5), || {
+        let _request = Region::named("request").enter();
         let (shared, own) = (
             SHARED.get_or_init(|| Region::named("db")),
             Region::named("db"),
         );
         STRANGER.install(|| drop((shared.enter(), leak(100))));
         STRANGER.install(|| drop((own.enter(), leak(10))));
-        drop((shared.enter(), leak(1)));
+        for (outer, inner) in [(own, *shared), (*shared, own)] {
+            STRANGER.install(|| drop((outer.enter(), inner.enter(), leak(1000))));
+        }
+        let _shared = shared.enter();
+        leak(1);
+        let query = Region::named("query");
+        STRANGER.install(|| drop((query.enter(), leak(1000))));
     });
 }
 
@@ -111,6 +118,22 @@ fn a_thread_that_is_permitted_leaks_stays_so() {
             while_it_leaks(LeakCheck::start, spawns_first);
             while_it_leaks(LeakCheck::whole_process, spawns_first);
         }
+    });
+}
+
+#[test]
+fn a_check_on_a_permitted_thread_still_sees_its_own_threads() {
+    let test = || {
+        for start in [LeakCheck::start, LeakCheck::whole_process] {
+            let check = start();
+            thread::spawn(|| leak(777)).join().unwrap();
+            assert_eq!(check.finish().bytes(), 777);
+        }
+    };
+    alone(|| {
+        heapline::permit_leaks(|| thread::spawn(test))
+            .join()
+            .unwrap()
     });
 }
 

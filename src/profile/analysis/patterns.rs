@@ -167,7 +167,10 @@ pub(super) fn of(figures: &Figures, profile: &Profile) -> Option<Pattern> {
         return Some(Pattern::Cyclic);
     }
     let blocks = figures.blocks_by_lifetime(thresholds);
+    // Those that were resized on another line have ended their lives there.
+    let stayed = total(figures.lifetimes.into_iter().chain(figures.ages));
     let classes = [
+        (figures.new_blocks().saturating_sub(stayed), None),
         (blocks.undecided, None),
         (blocks.short_lived, Some(Pattern::ShortLived)),
         (blocks.medium, Some(Pattern::Medium)),
