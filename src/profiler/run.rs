@@ -338,7 +338,7 @@ impl Run {
         let wait = || has_started.recv_timeout(Duration::from_millis(100));
         if (0..50).all(|_| wait() == Err(RecvTimeoutError::Timeout)) {
             complain(
-                "the profile ended while a library was being loaded, so its last moments may be missing",
+                "the profile ended under the dynamic loader's lock, so its last moments may be missing",
             );
             return None;
         }

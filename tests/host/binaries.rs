@@ -78,6 +78,19 @@ fn exit_from_a_librarys_constructor_does_not_hang() {
 }
 
 #[test]
+fn nor_does_exit_while_libraries_are_listed() {
+    extern "C" fn exit(_: *mut libc::dl_phdr_info, _: usize, _: *mut libc::c_void) -> i32 {
+        std::process::exit(7)
+    }
+    // SAFETY: the callback uses no pointer.
+    let body = || _ = unsafe { libc::dl_iterate_phdr(Some(exit), std::ptr::null_mut()) };
+    if let Some(mut child) = child(body) {
+        let (status, printed) = child.env("HEAPLINE", "heap.json").run();
+        assert_eq!(status.code(), Some(7), "{printed}");
+    }
+}
+
+#[test]
 fn a_library_that_calls_back_and_is_unloaded_before_the_report() {
     // The second is loaded where the first was, with another frame size.
     let body = || {
