@@ -1,5 +1,9 @@
 //! Keeps heapline's open files apart from the program's.
 
+use std::cell::Cell;
+
+thread_local!(pub(super) static HAS_OWN: Cell<bool> = const { Cell::new(false) });
+
 /// Gives this thread an empty table of descriptors, where the system allows it. The program can
 /// then close, reuse or use up all of its own. The thread has no stderr, and must run none of the
 /// program's code.
@@ -17,6 +21,7 @@ pub(crate) fn take_own_descriptors() {
             )
         };
         if closed == 0 {
+            HAS_OWN.set(true);
             // Or a panic's message would go into whichever file became descriptor 2.
             (0..3).for_each(|_| std::mem::forget(std::fs::File::open("/")));
         }

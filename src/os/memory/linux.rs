@@ -1,21 +1,30 @@
 //! The process's memory and its limits, from `/proc`.
 
+use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::Read;
+use std::mem::ManuallyDrop;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::cgroup;
+use crate::os::descriptors;
 use crate::profile::ProcessMemory;
 
 const STATUS: &str = "/proc/thread-self/status";
 
 /// The resident set size. It allocates nothing, so it suits every tick.
 pub(crate) fn rss_bytes() -> Option<u64> {
-    // A descriptor kept open would name the parent after `fork`, and the program may close it.
+    // It is closed with the thread's table. A destructor would take the loader's lock to register.
+    thread_local!(static KEPT: Cell<Option<ManuallyDrop<File>>> = const { Cell::new(None) });
     // `/proc/self` has no figures once the main thread has ended.
-    let mut file = File::open("/proc/thread-self/statm").ok()?;
+    let open = || File::open("/proc/thread-self/statm").ok();
+    let file = KEPT.take().map(ManuallyDrop::into_inner).or_else(open)?;
     let mut buffer = [0; 160];
-    let length = file.read(&mut buffer).ok()?;
+    let length = file.read_at(&mut buffer, 0).ok()?;
+    // In the program's table it could be closed, and would name the parent after `fork`.
+    if descriptors::HAS_OWN.get() {
+        KEPT.set(Some(ManuallyDrop::new(file)));
+    }
     let text = str::from_utf8(&buffer[..length]).ok()?;
     let pages: u64 = text.split(' ').nth(1)?.parse().ok()?;
     // SAFETY: `sysconf` has no preconditions.
