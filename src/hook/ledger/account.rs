@@ -301,6 +301,7 @@ impl Account {
         if won { live } else { folded }
     }
 
+    #[inline(always)]
     fn snapshot(&self) -> Snapshot {
         let (mut counts, mut high) = (self.counts.load(), self.high.load(Relaxed));
         let is_current = self.contains(&self.ledger.current);
@@ -321,6 +322,7 @@ impl Account {
     }
 
     /// Whether `link` leads to this account or to one nested in it.
+    #[inline(always)]
     fn contains(&self, link: &AtomicPtr<Account>) -> bool {
         std::iter::successors(follow(link), |account| account.parent)
             .any(|account| ptr::eq(account, self))

@@ -259,6 +259,7 @@ impl Ledger {
         written
     }
 
+    #[inline(always)]
     fn read<T>(&self, read: impl Fn() -> T) -> T {
         const PATIENCE: u32 = 8;
         let mut attempts = 0u32;
