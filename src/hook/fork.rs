@@ -15,6 +15,7 @@ pub(super) fn register() {
 }
 
 extern "C" fn before() {
+    threads::let_own_start();
     // Other handlers may allocate, which must not need the registry.
     shard::with(|_| ());
     REGISTRY.hold_for_fork();

@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::io;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::thread::{self, JoinHandle};
 
 use super::checks::Checks;
@@ -14,7 +14,7 @@ use super::shard::{self, Shard};
 use super::tag::{Owner, Tag};
 use super::{context, records, regions};
 use crate::os;
-use crate::table::{Lock, OffHeap, OffHeapVec};
+use crate::table::{Lock, OffHeap, OffHeapVec, back_off};
 
 /// The size of that box. If `std` changes it, threads lose their names, but not their spawners.
 pub(crate) const START_BOX_BYTES: usize = 3 * size_of::<usize>();
@@ -81,6 +81,7 @@ pub(super) static REGISTRY: Lock<Registry> = Lock::new(Registry {
 static SHARD_COUNT: AtomicU32 = AtomicU32::new(0);
 /// heapline's threads that are spawned and not yet running.
 static OWN_STARTING: AtomicU32 = AtomicU32::new(0);
+static OWN_RUNNING: AtomicU32 = AtomicU32::new(0);
 
 thread_local!(static HAS_ARRIVED: Cell<bool> = const { Cell::new(false) });
 
@@ -190,62 +191,51 @@ pub(super) fn forget_other_threads() {
         }
     }
     OWN_STARTING.store(0, Relaxed);
+    OWN_RUNNING.store(0, Relaxed);
 }
-
-/// What the names of heapline's own threads start with.
-pub(crate) const OWN_PREFIX: &str = "heapline-";
 
 /// Starts a thread of heapline's own: it blocks every signal, and is in none of the figures.
 pub(crate) fn spawn_own<T: Send + 'static>(
     name: &str,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    start_own(name, |builder| builder.spawn(|| run_own(work)))
-}
-
-/// Runs `work` on such a thread, with [descriptors of its own](os::take_own_descriptors), and waits
-/// for it. If no thread will start, it runs on this one.
-pub(crate) fn with_own_descriptors<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    let mut work = Some(work);
-    let mut work = || {
-        work.take()
-            .expect("a thread that did not start took nothing")()
-    };
-    let done = thread::scope(|scope| {
-        let apart = || {
-            os::take_own_descriptors();
-            work()
-        };
-        let thread = start_own("write", |builder| {
-            builder.spawn_scoped(scope, || run_own(apart))
-        });
-        Some(
-            thread
-                .ok()?
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        )
-    });
-    done.unwrap_or_else(work)
-}
-
-fn start_own<H>(name: &str, spawn: impl FnOnce(thread::Builder) -> io::Result<H>) -> io::Result<H> {
+    struct Running;
+    impl Drop for Running {
+        fn drop(&mut self) {
+            OWN_RUNNING.fetch_sub(1, SeqCst);
+        }
+    }
     OWN_STARTING.fetch_add(1, Release);
+    let run = || {
+        context::become_own();
+        shard::with(|local| local.switch(regions::OWN));
+        OWN_RUNNING.fetch_add(1, SeqCst);
+        let _running = Running;
+        OWN_STARTING.fetch_sub(1, Release);
+        work()
+    };
     context::own(|| {
-        let builder = thread::Builder::new().name(format!("{OWN_PREFIX}{name}"));
+        let builder = thread::Builder::new().name(format!("heapline-{name}"));
         // `RUST_MIN_STACK` is meant for the program's threads, and may be too little.
-        os::with_signals_blocked(|| spawn(builder.stack_size(2 << 20)))
+        os::with_signals_blocked(|| builder.stack_size(2 << 20).spawn(run))
     })
     .inspect_err(|_| {
         OWN_STARTING.fetch_sub(1, Release);
     })
 }
 
-fn run_own<T>(work: impl FnOnce() -> T) -> T {
-    context::become_own();
-    shard::with(|local| local.switch(regions::OWN));
-    OWN_STARTING.fetch_sub(1, Release);
-    work()
+/// Whether the program's threads have all ended, and only heapline's keep the process alive.
+pub(crate) fn only_own_are_left() -> bool {
+    let before = OWN_RUNNING.load(SeqCst);
+    os::threads_after_main().is_some_and(|left| left <= before.min(OWN_RUNNING.load(SeqCst)))
+}
+
+/// A thread that is starting holds a lock of `std`'s, which a forked child needs in order to exit.
+/// It may itself be waiting for the caller, so this gives up after about a tenth of a second.
+pub(super) fn let_own_start() {
+    (0..1000)
+        .take_while(|_| OWN_STARTING.load(Acquire) > 0)
+        .for_each(back_off);
 }
 
 /// Whether this is a signal handler that has interrupted the hook, and so may hold its locks.

@@ -15,7 +15,7 @@ mod process;
 mod unix;
 
 pub(crate) use descriptors::take_own_descriptors;
-pub(crate) use modules::{LoadedModule, hex, loaded_modules};
+pub(crate) use modules::{LoadedModule, hex, loaded_modules, wait_for_module_list};
 pub(crate) use opaque::opaque;
 #[cfg(all(not(unix), feature = "gpu"))]
 pub(crate) use portable::preload;
@@ -27,7 +27,7 @@ pub(crate) use portable::{
 #[cfg(any(not(unix), heapline_portable))]
 pub(crate) use portable::{map_pages, on_thread_exit};
 pub(crate) use process::{
-    PANIC_ABORTS, before_main, has_only_threads_named, has_other_threads, on_exit, program_name,
+    PANIC_ABORTS, before_main, has_other_threads, on_exit, program_name, threads_after_main,
 };
 #[cfg(all(unix, feature = "gpu"))]
 pub(crate) use unix::preload;

@@ -22,6 +22,18 @@ pub(crate) struct LoadedModule {
     pub unwind_tables: Option<(Range<usize>, Range<usize>)>,
 }
 
+/// Returns once no other thread is listing the loaded binaries.
+pub(crate) fn wait_for_module_list() {
+    #[cfg(target_os = "linux")]
+    {
+        extern "C" fn stop(_: *mut libc::dl_phdr_info, _: usize, _: *mut libc::c_void) -> i32 {
+            1
+        }
+        // SAFETY: the callback uses no pointer.
+        unsafe { libc::dl_iterate_phdr(Some(stop), std::ptr::null_mut()) };
+    }
+}
+
 /// A build id as it is written.
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()

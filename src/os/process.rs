@@ -50,18 +50,15 @@ pub(crate) fn has_other_threads() -> bool {
         && std::fs::read_dir("/proc/self/task").is_ok_and(|tasks| tasks.count() > 1)
 }
 
-/// Whether all that is left of the process is threads whose names start with `prefix`. That happens
-/// when `main` ends with `pthread_exit`.
-pub(crate) fn has_only_threads_named(prefix: &str) -> bool {
-    let is_named_or_dead = |task: std::io::Result<std::fs::DirEntry>| {
-        let stat = std::fs::read_to_string(task.ok()?.path().join("stat")).ok()?;
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        Some(name.starts_with(prefix) || rest.starts_with('Z'))
-    };
-    let look = || {
-        std::fs::read_dir("/proc/self/task")
-            .is_ok_and(|mut tasks| tasks.all(|task| is_named_or_dead(task) == Some(true)))
-    };
-    // Twice, since a thread may spawn another and end while the list is read.
-    cfg!(target_os = "linux") && look() && look()
+/// How many threads are left, if the main one has ended, as it can with `pthread_exit`.
+pub(crate) fn threads_after_main() -> Option<u32> {
+    if !cfg!(target_os = "linux") {
+        return None;
+    }
+    let stat = std::fs::read("/proc/self/stat").ok()?;
+    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+    let mut fields = str::from_utf8(after_name).ok()?.split_whitespace();
+    let (state, threads) = (fields.next()?, fields.nth(16)?.parse::<u32>().ok()?);
+    // The main thread is still counted.
+    threads.checked_sub(1).filter(|_| state == "Z")
 }

@@ -114,17 +114,9 @@ pub(crate) fn write_stderr(text: &str) {
     }
 }
 
-/// Returns once no other thread is loading, unloading or listing libraries.
+/// Returns once no other thread is loading or unloading a library.
 pub(crate) fn wait_for_loader() {
     binary_at(wait_for_loader as _);
-    #[cfg(target_os = "linux")]
-    {
-        extern "C" fn stop(_: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> i32 {
-            1
-        }
-        // SAFETY: the callback uses no pointer.
-        unsafe { libc::dl_iterate_phdr(Some(stop), ptr::null_mut()) };
-    }
 }
 
 fn binary_at(address: *const c_void) -> Option<libc::Dl_info> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::hook::threads::with_own_descriptors;
+use super::writer::Writer;
 use crate::os::{self, clock};
 use crate::{Error, ErrorKind, Profile, output};
 
@@ -52,7 +52,7 @@ impl Destination {
     }
 
     /// Also answers the time that it took.
-    pub fn write(&self, profile: &Profile) -> (Result<(), Error>, Duration) {
+    pub fn write(&self, profile: &Profile, writer: &Writer) -> (Result<(), Error>, Duration) {
         let write = || {
             clock::timed(|| match self {
                 Destination::Stderr => {
@@ -63,7 +63,7 @@ impl Destination {
             })
         };
         if self.is_rewritable() {
-            with_own_descriptors(write)
+            writer.run(write)
         } else {
             write()
         }
@@ -85,8 +85,8 @@ impl Output {
     }
 
     /// Answers the time that it took.
-    pub fn write_or_complain(&mut self, profile: &Profile) -> Duration {
-        let (written, cost) = self.destination.write(profile);
+    pub fn write_or_complain(&mut self, profile: &Profile, writer: &Writer) -> Duration {
+        let (written, cost) = self.destination.write(profile, writer);
         if let Err(error) = written
             && !std::mem::replace(&mut self.has_complained, true)
         {

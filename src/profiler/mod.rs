@@ -12,6 +12,7 @@ mod run;
 mod sites;
 mod variables;
 mod watch;
+mod writer;
 
 use std::fmt;
 use std::sync::Arc;

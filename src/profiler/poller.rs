@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::recording::Recording;
 use super::reporter::{IDLE_PAUSE, LOOK_EVERY};
 use super::run::Run;
-use crate::hook::threads::OWN_PREFIX;
+use crate::hook::threads;
 use crate::os;
 
 /// If the level `is_watched`, it is read often even between ticks that are far apart.
@@ -19,7 +19,7 @@ pub(super) fn poll(run: &Run, is_watched: bool) {
         if counted_threads.elapsed() >= IDLE_PAUSE {
             counted_threads = Instant::now();
             run.is_all_that_is_left
-                .store(os::has_only_threads_named(OWN_PREFIX), SeqCst);
+                .store(threads::only_own_are_left(), SeqCst);
         }
         let mut recording = run.recording.lock();
         let began = Instant::now();

@@ -17,7 +17,8 @@ use super::poller::poll;
 use super::recording::{Recording, blank_profile};
 use super::reporter::{Callbacks, Reporter};
 use super::watch::Watch;
-use crate::hook::threads::{self, spawn_own, with_own_descriptors};
+use super::writer::Writer;
+use crate::hook::threads::{self, spawn_own};
 use crate::hook::{self, Peak, Visit, regions, session};
 use crate::os::{self, clock};
 use crate::profile::AllocatorUsage;
@@ -45,6 +46,7 @@ pub(super) struct Run {
     outputs: Mutex<Option<Vec<Output>>>,
     poller: Mutex<Option<JoinHandle<()>>>,
     reporter: Mutex<Option<JoinHandle<()>>>,
+    writer: Writer,
     pub is_stopping: AtomicBool,
     /// A callback may wait for the thread that is stopping the run, so it is not waited for.
     pub is_calling_back: AtomicBool,
@@ -86,6 +88,7 @@ impl Run {
             Some(run) => {
                 run.stop_threads();
                 run.outputs.lock().take();
+                run.writer.stop();
             }
             None => {}
         }
@@ -102,6 +105,7 @@ impl Run {
             .iter()
             .any(|output| output.destination.is_rewritable());
         let is_watched = rewrites || !callbacks.alarms.is_empty();
+        let opens_files = is_watched || !outputs.is_empty() || !callbacks.reports.is_empty();
         let watch = Watch::new(callbacks.alarms.iter().map(|&(bytes, _)| bytes));
         let run = Arc::new(Run {
             origin,
@@ -113,11 +117,15 @@ impl Run {
             allocator: AllocatorReader::default(),
             poller: Mutex::new(None),
             reporter: Mutex::new(None),
+            writer: Writer::default(),
             is_stopping: AtomicBool::new(false),
             is_calling_back: AtomicBool::new(false),
             is_all_that_is_left: AtomicBool::new(false),
         });
         let start_threads = || {
+            if opens_files {
+                run.writer.start()?;
+            }
             let (polled, reporter) = (run.clone(), Reporter::new(run.clone(), rewrites, callbacks));
             *run.poller.lock() = Some(spawn_own("poll", move || poll(&polled, is_watched))?);
             *run.reporter.lock() = Some(spawn_own("report", || reporter.run())?);
@@ -125,6 +133,7 @@ impl Run {
         };
         start_threads().map_err(no_thread).inspect_err(|_| {
             run.stop_threads();
+            run.writer.stop();
             session::stop();
         })?;
         *current = Some(run.clone());
@@ -178,7 +187,8 @@ impl Run {
     pub fn snapshot_in_background(&self, asker: Asker) -> Named {
         // This may be the program's code.
         let usage = self.read_allocator(asker);
-        with_own_descriptors(|| self.name(self.draft(usage), Naming::Resolve))
+        self.writer
+            .run(|| self.name(self.draft(usage), Naming::Resolve))
     }
 
     fn read_allocator(&self, asker: Asker) -> (Result<AllocatorUsage, String>, Duration) {
@@ -228,7 +238,7 @@ impl Run {
             .iter_mut()
             .filter(|output| output.destination.is_rewritable());
         let writing = files
-            .map(|output| output.write_or_complain(&named.profile))
+            .map(|output| output.write_or_complain(&named.profile, &self.writer))
             .sum();
         self.recording.lock().reporting += writing;
         (named.cost + writing, named.reading_debug_info)
@@ -268,6 +278,7 @@ impl Run {
         }
         let written = write(&mut outputs.take()?, draft);
         drop(outputs);
+        self.writer.stop();
         session::stop();
         let finished = CURRENT
             .lock()
@@ -279,10 +290,10 @@ impl Run {
     pub fn stop(self: &Arc<Self>) -> Result<Profile, Error> {
         let stop = |run: &Run| {
             run.end(|outputs, draft| {
-                let profile = last_profile(draft);
+                let profile = run.last_profile(draft);
                 let results: Vec<_> = outputs
                     .iter()
-                    .map(|output| output.destination.write(&profile).0)
+                    .map(|output| output.destination.write(&profile, &run.writer).0)
                     .collect();
                 match results.into_iter().find_map(Result::err) {
                     Some(error) => Err(error.with_profile(profile)),
@@ -310,13 +321,18 @@ impl Run {
         self.on_own_thread(|run| {
             run.end(|outputs, draft| {
                 if !outputs.is_empty() {
-                    let profile = last_profile(draft);
+                    let profile = run.last_profile(draft);
                     outputs
                         .iter_mut()
-                        .for_each(|output| _ = output.write_or_complain(&profile));
+                        .for_each(|output| _ = output.write_or_complain(&profile, &run.writer));
                 }
             })
         });
+    }
+
+    /// The program may have used up its descriptors.
+    fn last_profile(&self, draft: Draft) -> Profile {
+        self.writer.run(|| draft.name(Naming::Resolve).profile)
     }
 
     /// The caller's stack may be small, and a write may raise a signal such as `SIGXFSZ`.
@@ -328,13 +344,14 @@ impl Run {
         os::wait_for_loader();
         let spawned = spawn_own("end", move || {
             os::wait_for_loader();
+            os::wait_for_module_list();
             let _ = started.send(());
             work(&run)
         });
         let Ok(thread) = spawned else {
             return work(self);
         };
-        // Only the caller can hold the loader's lock now. Short waits do not run out in a suspension.
+        // Whoever holds one of the loader's locks now may never let go. Short waits do not run out in a suspension.
         let wait = || has_started.recv_timeout(Duration::from_millis(100));
         if (0..50).all(|_| wait() == Err(RecvTimeoutError::Timeout)) {
             complain(
@@ -344,11 +361,6 @@ impl Run {
         }
         thread.join().ok()?
     }
-}
-
-/// The program may have used up its descriptors.
-fn last_profile(draft: Draft) -> Profile {
-    with_own_descriptors(|| draft.name(Naming::Resolve).profile)
 }
 
 fn finish_at_exit() {

@@ -72,10 +72,13 @@ fn a_process_whose_main_thread_ends_first_exits_after_the_last() {
         unsafe { libc::atexit(exit_as_fork_expects) };
         let profiler = heapline::Profiler::builder().output("child.json").start();
         std::mem::forget(profiler.unwrap());
-        std::thread::spawn(|| {
-            std::thread::sleep(std::time::Duration::from_millis(1200));
+        // A thread is the program's whatever it is called.
+        let worker = std::thread::Builder::new().name("heapline-demo".into());
+        let work = || {
+            std::thread::sleep(std::time::Duration::from_millis(1500));
             keep_large();
-        });
+        };
+        worker.spawn(work).unwrap();
         // SAFETY: nothing borrows from this thread. Unlike `pthread_exit`, this does not unwind.
         unsafe { libc::syscall(libc::SYS_exit, 0) };
     };

@@ -10,7 +10,7 @@ use workloads::figure;
 use crate::large::{SITES, keep_busy, make_sites, regions};
 
 const POLLER: &str = "heapline-poll";
-/// Writing is done on short-lived threads, so it is all that the process takes beyond the rest.
+/// Two threads share the writing, so it is all that the process takes beyond the rest.
 const WRITER: &str = "heapline-write";
 const LEAST_WATCH: Duration = Duration::from_secs(2);
 
