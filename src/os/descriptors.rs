@@ -9,7 +9,7 @@ thread_local!(pub(super) static HAS_OWN: Cell<bool> = const { Cell::new(false) }
 /// program's code.
 pub(crate) fn take_own_descriptors() {
     #[cfg(target_os = "linux")]
-    {
+    if !is_close_wrapped() {
         let (first, last) = (0, libc::c_uint::MAX);
         // SAFETY: with this flag only the thread's own copies are closed, and it uses none.
         let closed = unsafe {
@@ -26,4 +26,11 @@ pub(crate) fn take_own_descriptors() {
             (0..3).for_each(|_| std::mem::forget(std::fs::File::open("/")));
         }
     }
+}
+
+/// What wraps `close`, as ThreadSanitizer does, takes the process to have one table.
+#[cfg(target_os = "linux")]
+fn is_close_wrapped() -> bool {
+    let binary_of = |function| super::unix::binary_at(function).map(|binary| binary.dli_fbase);
+    binary_of(libc::close as _) != binary_of(libc::getppid as _)
 }

@@ -119,7 +119,7 @@ pub(crate) fn wait_for_loader() {
     binary_at(wait_for_loader as _);
 }
 
-fn binary_at(address: *const c_void) -> Option<libc::Dl_info> {
+pub(super) fn binary_at(address: *const c_void) -> Option<libc::Dl_info> {
     let mut found = MaybeUninit::uninit();
     // SAFETY: `dladdr` takes any address, and fills `found` when it answers nonzero.
     unsafe { (libc::dladdr(address, found.as_mut_ptr()) != 0).then(|| found.assume_init()) }
