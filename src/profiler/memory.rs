@@ -15,8 +15,7 @@ static AFTER_NAMING: AtomicU64 = AtomicU64::new(0);
 
 /// To call while [`stack::is_reading_debug_info`] is still true.
 pub(super) fn note_naming_peak() {
-    let peak = memory::process_memory().peak_rss_bytes;
-    AFTER_NAMING.fetch_max(peak.unwrap_or(0), SeqCst);
+    AFTER_NAMING.fetch_max(memory::peak_rss_bytes().unwrap_or(0), SeqCst);
 }
 
 /// One profile's peak RSS. The kernel's is over the process's life, and resetting it would take it
@@ -32,7 +31,7 @@ pub(super) struct RssPeak {
 impl RssPeak {
     pub fn begin() -> RssPeak {
         RssPeak {
-            at_start: memory::process_memory().peak_rss_bytes.unwrap_or(0),
+            at_start: memory::peak_rss_bytes().unwrap_or(0),
             programs: None,
         }
     }

@@ -32,6 +32,11 @@ pub(crate) fn rss_bytes() -> Option<u64> {
     Some(pages * u64::try_from(page_bytes).ok()?)
 }
 
+/// The kernel's peak RSS, over the process's whole life.
+pub(crate) fn peak_rss_bytes() -> Option<u64> {
+    Table::read(STATUS).bytes("VmHWM")
+}
+
 /// Every field but the allocator's.
 pub(crate) fn process_memory() -> ProcessMemory {
     let status = Table::read(STATUS);

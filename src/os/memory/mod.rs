@@ -10,7 +10,7 @@ mod process;
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 pub(crate) use glibc::glibc_usage;
-pub(crate) use process::{headroom_bytes, process_memory, rss_bytes};
+pub(crate) use process::{headroom_bytes, peak_rss_bytes, process_memory, rss_bytes};
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub(crate) fn glibc_usage() -> Result<crate::profile::AllocatorUsage, String> {

@@ -18,3 +18,8 @@ pub(crate) fn process_memory() -> ProcessMemory {
 pub(crate) fn headroom_bytes() -> Option<u64> {
     None
 }
+
+/// Unknown, since only the current RSS is read here.
+pub(crate) fn peak_rss_bytes() -> Option<u64> {
+    None
+}
